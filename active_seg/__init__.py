@@ -1,0 +1,1 @@
+from active_seg.stereo import StereoMatcher

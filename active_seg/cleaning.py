@@ -1,0 +1,80 @@
+"""What follows the winners: dropping speckles and, if asked, filling holes."""
+
+import cv2
+import numpy as np
+
+from active_seg.semiglobal import SUBPIXELS
+from head_core.simd import LANES, add, distance, kernel, less, load, store, where, words_of
+
+RINGS = (3, 6)  # a pixel's voters lie at these distances, in eight directions
+VOTES_NEEDED = 6
+MARGIN = max(RINGS)
+
+
+def clean(winners: np.ndarray, lowest: int) -> np.ndarray:
+    """Disparity in pixels from the winners' steps, with NaN where too few neighbours agree."""
+    padded = cv2.copyMakeBorder(
+        cv2.medianBlur(winners, 3), MARGIN, MARGIN, MARGIN, MARGIN + LANES, cv2.BORDER_REPLICATE
+    )
+    disparity = np.empty(winners.shape, np.float32)
+    _keep_supported(padded, lowest, disparity)
+    return disparity
+
+
+@kernel
+def _keep_supported(padded: np.ndarray, lowest: int, out: np.ndarray) -> None:
+    height, width = out.shape
+    stride, steps, kept = padded.shape[1], padded.ravel(), np.empty(width + LANES, np.uint16)
+    scale, offset, unknown = np.float32(1 / SUBPIXELS), np.float32(lowest), np.float32(np.nan)
+    for y in range(height):
+        for x in range(0, width, LANES):
+            at = (y + MARGIN) * stride + x + MARGIN
+            own, votes = load(steps, at), words_of(0)
+            for ring in RINGS:
+                tolerance = words_of(
+                    SUBPIXELS + ring * SUBPIXELS // 4
+                )  # wider with distance, for slanted surfaces
+                for down in range(-1, 2):
+                    for across in range(-1, 2):
+                        if down or across:
+                            other = load(steps, at + ring * (down * stride + across))
+                            votes = where(
+                                less(distance(own, other), tolerance), add(votes, words_of(1)), votes
+                            )
+            store(kept, x, where(less(votes, words_of(VOTES_NEEDED)), words_of(0), own))
+        row = out[y]
+        for x in range(width):
+            row[x] = np.float32(kept[x]) * scale + offset if kept[x] else unknown
+
+
+def fill(disparity: np.ndarray) -> np.ndarray:
+    """Every hole filled from the surface behind it. An image without a match stays unknown."""
+    filled = _fill_holes(disparity)
+    if np.isnan(filled[:, 0]).any():  # rows without a match
+        filled = cv2.transpose(_fill_holes(cv2.transpose(filled)))
+    return cv2.medianBlur(filled, 5)
+
+
+@kernel
+def _fill_holes(disparity: np.ndarray) -> np.ndarray:
+    """Each hole takes the second farthest of its nearest neighbours in four directions, but no nearer
+    than both of those in its row: an occlusion belongs to the background, and one stray value does no harm."""
+    height, width = disparity.shape
+    below, filled = disparity.copy(), disparity.copy()
+    for y in range(height - 2, -1, -1):
+        for x in range(width):
+            below[y, x] = below[y + 1, x] if np.isnan(below[y, x]) else below[y, x]
+    above, right = disparity[0].copy(), np.empty(width, np.float32)
+    for y in range(height):
+        row, left = disparity[y], np.float32(np.nan)
+        for x in range(width - 1, -1, -1):
+            left = right[x] = left if np.isnan(row[x]) else row[x]
+        left = np.float32(np.nan)
+        for x in range(width):
+            if np.isnan(row[x]):
+                far, near = np.fmin(left, right[x]), np.fmax(left, right[x])
+                upright = np.fmin(above[x], below[y, x])
+                filled[y, x] = min(upright, near) if upright > far else far
+            else:
+                left = above[x] = row[x]
+    return filled

@@ -1,0 +1,44 @@
+"""The geometry that turns one frame's disparity into metres."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from head_core import Camera
+
+
+@dataclass(frozen=True)
+class StereoGeometry:
+    camera: Camera  # of the rectified left image
+    baseline: float
+    offset: float = 0.0  # cx_left - cx_right: the raw disparity of a point at infinity
+    rotation: np.ndarray = field(default_factory=lambda: np.eye(3))  # left optical frame to rectified
+    vergence_error: float = 0.0  # standard deviation, in radians
+
+    def __post_init__(self) -> None:
+        if not 0 < self.baseline < np.inf:
+            raise ValueError(f"the baseline must be a positive number of metres, not {self.baseline}")
+
+    @property
+    def scale(self) -> float:
+        """Depth times metric disparity."""
+        return self.camera.fx * self.baseline
+
+    def metric(self, raw: np.ndarray) -> np.ndarray:
+        """`f·b/Z` from the matcher's `x_left - x_right`; NaN at and beyond infinity."""
+        shifted = raw - np.float32(self.offset)
+        shifted[shifted <= 0] = np.nan
+        return shifted
+
+    def depth(self, disparity: np.ndarray) -> np.ndarray:
+        """Z in the rectified frame, from metric disparity."""
+        return np.float32(self.scale) / disparity
+
+    def points(self, pixels: ArrayLike, disparity: ArrayLike) -> np.ndarray:
+        """Points in the left optical frame, from rectified pixels and their metric disparity."""
+        return self.camera.rays(pixels) * (self.scale / np.asarray(disparity))[..., None] @ self.rotation
+
+    def project(self, point: ArrayLike) -> np.ndarray:
+        """The rectified pixel of a point in the left optical frame."""
+        return self.camera.project(np.asarray(point) @ self.rotation.T)

@@ -1,0 +1,185 @@
+"""Raw images to a rectified pair, for fixed cameras and for eyes that verge."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from active_seg.geometry import StereoGeometry
+from active_seg.row_offset import fit_offset, matched_points
+from head_core import Camera, Head
+from head_core.geometry import rigid, rotation_about, rotation_vector, unit
+from head_core.head import Joints
+from head_core.images import check_image
+
+CHECK_EVERY = 15  # frames between two measurements of the row offset while the eyes rest
+STILL = 2e-5  # the eyes have not moved if their relative pose changed by less
+
+
+@dataclass(frozen=True)
+class RectifiedPair:
+    left: np.ndarray
+    right: np.ndarray
+    geometry: StereoGeometry
+    seen: tuple[
+        np.ndarray, np.ndarray
+    ]  # for each row of each image, the first and last column that the camera saw
+
+    def metric(self, raw: np.ndarray) -> np.ndarray:
+        """`f·b/Z` from the matcher's result, and NaN where a camera saw nothing."""
+        sample = raw[::8, ::8] - self.geometry.offset
+        if np.sum(sample < -2) > max(3 * np.sum(sample > -2), sample.size / 20):
+            raise ValueError(
+                "most matches lie beyond infinity: the left and the right image seem to be swapped"
+            )
+        disparity, columns = self.geometry.metric(raw), np.arange(raw.shape[1], dtype=np.float32)
+        for at, span in zip((columns, columns - raw), self.seen, strict=True):
+            disparity[(at < span[:, :1]) | (at > span[:, 1:])] = np.nan
+        return disparity
+
+
+class StereoRig:
+    """Two calibrated cameras.
+
+    Where they stand to each other comes from the head's joints if its eyes verge, and otherwise from
+    the stereo calibration. `rig` names one of the head's rigs; the default is the widest. With
+    `align_rows`, the vertical offset that remains is measured in the images and removed.
+    """
+
+    def __init__(
+        self,
+        left: Camera,
+        right: Camera,
+        head: Head | None = None,
+        *,
+        rig: str | None = None,
+        align_rows: bool = True,
+    ) -> None:
+        if left.size != right.size:
+            raise ValueError(
+                f"the cameras differ in size: {left.width}×{left.height} and {right.width}×{right.height}"
+            )
+        self.cameras, self.head, self.align_rows = (left, right), head, align_rows
+        self.rig = head.rig(rig) if head else None
+        if self.rig and not self.rig.right:
+            raise ValueError(f"the head's rig with {self.rig.left!r} has no right camera")
+        self.eye_joints = head.between(self.rig.left, self.rig.right) if head and self.rig else []
+        self._calibrated = bool(left.position or right.position) and not self.eye_joints
+        if not (head or self._calibrated):
+            raise ValueError(
+                "the cameras are not calibrated as a pair: the right one's P[3] is 0, so there is no baseline"
+            )
+        self._trim = np.eye(3)  # of the right camera, from the measured row offset
+        self._frames_to_check = 0
+        self._pose = np.zeros((4, 4))
+
+    def rectify(self, left: np.ndarray, right: np.ndarray, joints: Joints | None = None) -> RectifiedPair:
+        images = [
+            check_image(image, f"{side} image", camera.size)
+            for image, side, camera in zip((left, right), ("left", "right"), self.cameras, strict=True)
+        ]
+        pose = self._right_in_left(joints or {})
+        moved = np.abs(pose - self._pose).max() > STILL
+        if moved:
+            self._plan(pose)
+        pair = self._warp(images)
+        self._frames_to_check -= 1
+        if self.align_rows and self._frames_to_check <= 0:
+            self._frames_to_check = CHECK_EVERY
+            if self._align(pair):
+                pair = self._warp(images)
+        elif moved:
+            self._frames_to_check = min(self._frames_to_check, 2)  # backlash may have changed sides
+        return pair
+
+    def calibrate(
+        self, pair: RectifiedPair, disparity: np.ndarray, pixel: tuple[int, int], distance: float
+    ) -> np.ndarray:
+        """The profile's `right_correction` that puts a pixel of the last pair at a measured distance.
+
+        The distance is from the left camera. `disparity` is the pair's metric disparity.
+        """
+        geometry, (x, y) = pair.geometry, pixel
+        if not (0 <= x < geometry.camera.width and 0 <= y < geometry.camera.height and distance > 0):
+            raise ValueError(f"the pixel ({x}, {y}) must lie in the image, and the distance be positive")
+        around = disparity[max(y - 15, 0) : y + 16, max(x - 15, 0) : x + 16]
+        if np.isfinite(around).mean() < 0.6:
+            raise ValueError(f"too few matches around ({x}, {y}): choose a flat, textured target")
+        ray = geometry.camera.rays(pixel)
+        seen, true = ray * geometry.scale / np.nanmedian(around), unit(ray) * distance
+        bearings = [np.arctan2(point[0] - geometry.baseline, point[2]) for point in (seen, true)]
+        turn = (
+            self._right_rotation.T @ rotation_about((0, bearings[1] - bearings[0], 0)) @ self._right_rotation
+        )
+        return rotation_vector(
+            rotation_about(self.rig.right_correction if self.rig else (0, 0, 0)) @ self._trim @ turn
+        )
+
+    def _right_in_left(self, joints: Joints) -> np.ndarray:
+        left, right = self.cameras
+        if self.head and self.rig and not self._calibrated:
+            pose = self.head.relative(self.rig.right, self.rig.left, joints)
+            return pose @ rigid(rotation_about(self.rig.right_correction))
+        to_left, from_right = (
+            np.reshape(left.rectification, (3, 3)).T,
+            np.reshape(right.rectification, (3, 3)),
+        )
+        return rigid(to_left @ from_right, to_left[:, 0] * (right.position - left.position))
+
+    def _plan(self, pose: np.ndarray) -> None:
+        """Turn both cameras parallel, and shift each principal point to keep its picture in the middle."""
+        if pose[0, 3] <= 0:
+            raise ValueError(
+                "the calibration puts the right camera to the left of the left one: they seem to be swapped"
+            )
+        along = unit(pose[:3, 3])
+        down = unit(np.cross(pose[:3, 2] + (0, 0, 1), along))
+        left_rotation = np.array([along, down, np.cross(along, down)])
+        self._right_rotation = left_rotation @ pose[:3, :3] @ self._trim
+        rotations = left_rotation, self._right_rotation
+
+        middle = (np.array(self.cameras[0].size) - 1) / 2
+        gazes = np.array(
+            [unit(r @ camera.rays(middle)) for r, camera in zip(rotations, self.cameras, strict=True)]
+        )
+        focal = self.cameras[0].fx * gazes[0, 2] ** 1.5  # a sideways gaze is stretched; keep its area
+        centres = middle - focal * gazes[:, :2] / gazes[:, 2:]
+        targets = [Camera(*self.cameras[0].size, focal, focal, x, centres[0, 1]) for x in centres[:, 0]]
+
+        self._maps = [
+            camera.remapping(*plan) for camera, *plan in zip(self.cameras, targets, rotations, strict=True)
+        ]
+        self._seen = _seen_columns(*self._maps[0]), _seen_columns(*self._maps[1])
+        error = self.rig.vergence_error if self.rig and self.eye_joints else 0.0
+        baseline, offset = float(np.linalg.norm(pose[:3, 3])), targets[0].cx - targets[1].cx
+        self._geometry = StereoGeometry(targets[0], baseline, offset, left_rotation, error)
+        self._pose = pose
+
+    def _warp(self, images: list[np.ndarray]) -> RectifiedPair:
+        left, right = (
+            cv2.remap(image, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            for image, maps in zip(images, self._maps, strict=True)
+        )
+        return RectifiedPair(left, right, self._geometry, self._seen)
+
+    def _align(self, pair: RectifiedPair) -> bool:
+        """Trim the right camera's pitch and roll by the measured row offset. True if they changed."""
+        camera = pair.geometry.camera
+        ours, theirs = matched_points(pair.left, pair.right)
+        across = (theirs[:, 0] - camera.cx + pair.geometry.offset) / camera.fx
+        centre = across.mean() if across.size else 0.0
+        tolerance = max(0.6, camera.width / 1000)
+        line = fit_offset(across - centre, (theirs[:, 1] - ours[:, 1]) / camera.fy, tolerance / camera.fy)
+        if line is None or np.abs(line[0] + line[1] * (across - centre)).max() * camera.fy < 0.15:
+            return False
+        turn = rotation_about((line[0] - line[1] * centre, 0, -line[1]))
+        self._trim = self._trim @ self._right_rotation.T @ turn @ self._right_rotation
+        self._plan(self._pose)
+        return True
+
+
+def _seen_columns(across: np.ndarray, down: np.ndarray) -> np.ndarray:
+    height, width = across.shape
+    inside = (cv2.inRange(across, -0.5, width - 0.5) & cv2.inRange(down, -0.5, height - 0.5)) > 0
+    first = np.where(inside.any(axis=1), inside.argmax(axis=1), width)
+    return np.column_stack([first, width - 1 - inside[:, ::-1].argmax(axis=1)]).astype(np.float32)

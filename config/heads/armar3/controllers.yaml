@@ -1,0 +1,20 @@
+/**/controller_manager:
+  ros__parameters:
+    update_rate: 50
+    joint_state_broadcaster:
+      type: joint_state_broadcaster/JointStateBroadcaster
+    head_controller:
+      type: joint_trajectory_controller/JointTrajectoryController
+    head_forward_controller:
+      type: forward_command_controller/ForwardCommandController
+
+/**/head_controller:
+  ros__parameters:
+    joints: [neck_pitch, neck_roll, neck_yaw, head_tilt, eye_tilt, eye_left, eye_right]
+    command_interfaces: [position]
+    state_interfaces: [position]
+
+/**/head_forward_controller:
+  ros__parameters:
+    joints: [neck_pitch, neck_roll, neck_yaw, head_tilt, eye_tilt, eye_left, eye_right]
+    interface_name: position

@@ -1,0 +1,39 @@
+"""Rotations as 3×3 arrays and poses as 4×4 arrays."""
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+# Columns: an optical frame's right, down and forward in a body frame's forward, left and up.
+BODY_FROM_OPTICAL = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
+
+
+def rotation_about(vector: ArrayLike) -> np.ndarray:
+    return cv2.Rodrigues(np.asarray(vector, float))[0]
+
+
+def rotation_vector(rotation: np.ndarray) -> np.ndarray:
+    """The axis times the angle. OpenCV's own rounds angles under 1e-5 to zero."""
+    twice_sine = (rotation - rotation.T)[(2, 0, 1), (1, 2, 0)]
+    if np.trace(rotation) > 3 - 1e-6:
+        return twice_sine / 2
+    return cv2.Rodrigues(np.ascontiguousarray(rotation))[0].ravel()
+
+
+def rigid(rotation: ArrayLike | None = None, position: ArrayLike = (0, 0, 0)) -> np.ndarray:
+    pose = np.eye(4)
+    pose[:3, :3], pose[:3, 3] = np.eye(3) if rotation is None else rotation, position
+    return pose
+
+
+def transform(pose: np.ndarray, points: ArrayLike) -> np.ndarray:
+    return np.asarray(points) @ pose[:3, :3].T + pose[:3, 3]
+
+
+def unit(vectors: ArrayLike) -> np.ndarray:
+    return np.asarray(vectors) / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+def wrap(angles: ArrayLike) -> np.ndarray:
+    """Into -π to π."""
+    return (np.asarray(angles) + np.pi) % (2 * np.pi) - np.pi

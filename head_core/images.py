@@ -1,0 +1,42 @@
+"""Checks on the arrays that users hand in."""
+
+import cv2
+import numpy as np
+
+MIN_SIDE, MAX_SIDE, MAX_PIXELS = 16, 8192, 2**25
+
+
+def check_size(width: int, height: int) -> None:
+    if min(width, height) < MIN_SIDE or max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
+        raise ValueError(
+            f"an image of {width}×{height} is outside the limits: "
+            f"{MIN_SIDE} to {MAX_SIDE} pixels a side and {MAX_PIXELS / 1e6:.1f} megapixels"
+        )
+
+
+def check_image(image: np.ndarray, name: str, size: tuple[int, int] | None = None) -> np.ndarray:
+    """The image, contiguous, if it is RGB or grey uint8 of that size."""
+    if not isinstance(image, np.ndarray):
+        raise TypeError(f"the {name} must be a NumPy array, not {type(image).__name__}")
+    if image.dtype != np.uint8 or image.ndim < 2 or image.shape[2:] not in ((), (3,)):
+        raise ValueError(f"the {name} must be RGB or grey uint8, not {image.dtype} of shape {image.shape}")
+    height, width = image.shape[:2]
+    check_size(width, height)
+    if size is not None and (width, height) != size:
+        raise ValueError(f"the {name} is {width}×{height}, but {size[0]}×{size[1]} is expected")
+    return np.ascontiguousarray(image)
+
+
+def to_grey(image: np.ndarray) -> np.ndarray:
+    return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+
+
+def to_rgb(image: np.ndarray) -> np.ndarray:
+    return image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)
+
+
+def shrink(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Average down to (width, height). Halving first is several times faster than one large step."""
+    while image.shape[1] >= 4 * size[0] and not (image.shape[0] % 2 or image.shape[1] % 2):
+        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2), interpolation=cv2.INTER_AREA)
+    return image if image.shape[1::-1] == size else cv2.resize(image, size, interpolation=cv2.INTER_AREA)

@@ -1,0 +1,48 @@
+"""The profile that says which parts of a URDF make up a head."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from head_core.settings import Settings, setting
+
+
+class Rig(Settings):
+    left: str = Field(description="Optical frame of the left camera, or of the only one.")
+    right: str = setting("", "Optical frame of the right camera.")
+    time_offset: float = setting(0.0, "Seconds to add to an image's stamp to get its exposure.", -1, 1)
+    right_correction: tuple[float, float, float] = setting(
+        (0.0, 0.0, 0.0), "Rotation vector of the right camera in its URDF frame, from the eye calibration."
+    )
+    vergence_error: float = setting(
+        0.0005, "Standard deviation of the vergence angle after calibration, backlash included.", 0, 0.1
+    )
+    width: int = setting(640, "Image width in the simulator.", 16, 4096)
+    height: int = setting(480, "Image height in the simulator.", 16, 4096)
+    field_of_view: float = setting(1.0, "Horizontal field of view in the simulator.", 0.05, 2.6)
+
+
+class Controller(Settings):
+    type: Literal["trajectory", "forward"] = setting(
+        "trajectory", "A joint trajectory controller or a forward position controller."
+    )
+    topic: str = setting("head_controller/joint_trajectory", "The controller's command topic.")
+
+
+class Profile(Settings):
+    urdf: str = Field(description="The URDF file, relative to the profile.")
+    base: str = Field(description="The link that stands still. Its z axis points up.")
+    joints: tuple[str, ...] = Field(description="Every joint of the controller, in its order.", min_length=1)
+    eyes: tuple[str, ...] = setting((), "Joints that lead a gaze shift. The others follow.")
+    solved: tuple[str, ...] = Field(
+        description="The pan and the tilt joint that vision solves.", min_length=2, max_length=2
+    )
+    absolute: tuple[str, ...] = setting(
+        (), "Joints whose encoders are right at power-up. The others need homing."
+    )
+    rigs: dict[str, Rig] = Field(
+        description="Camera rigs by name, widest first, narrowest last.", min_length=1
+    )
+    controller: Controller = setting(Controller(), "Where commands go.")
+    limits_confirmed: bool = setting(False, "The URDF's limits were checked on the real head.")
+    base_height: float = setting(1.45, "Height of the base above the floor in the simulator.", 0.9, 2.2)

@@ -1,0 +1,111 @@
+"""Explicit 64-lane vectors for Numba. LLVM lowers them to AVX-512, AVX2 or NEON.
+
+Loads and stores take a flat array and an element offset, and check no bounds.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+LANES = 64
+
+# NumPy's error model lets divisions vectorise. No fast-math flag drops NaN, which marks the unknown.
+_OPTIONS = {"error_model": "numpy", "nogil": True}
+kernel = njit(cache=True, fastmath={"contract"}, **_OPTIONS)
+summing_kernel = njit(cache=True, fastmath={"contract", "reassoc", "nsz"}, **_OPTIONS)  # may reorder sums
+inline = njit(inline="always", **_OPTIONS)
+
+
+class Vector(types.Type):
+    """Unsigned lanes of so many bits. Lanes of one bit are a mask."""
+
+    def __init__(self, bits: int) -> None:
+        self.bits = bits
+        super().__init__(f"u{bits}x{LANES}")
+
+
+def _llvm(bits: int) -> ir.VectorType:
+    return ir.VectorType(ir.IntType(bits), LANES)
+
+
+@register_model(Vector)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, _llvm(vector.bits))
+
+
+def _call(builder: ir.IRBuilder, name: str, args: Any) -> ir.Value:
+    kind = args[0].type
+    signature = ir.FunctionType(kind, [kind] * len(args))
+    full_name = f"llvm.{name}.v{LANES}i{kind.element.width}"
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, full_name), args)
+
+
+def _pointer(context: Any, builder: ir.IRBuilder, array: Any, args: Any) -> ir.Value:
+    data = context.make_array(array)(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(data, [args[1]]), _llvm(array.dtype.bitwidth).as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any) -> Any:
+    def emit(context: Any, builder: ir.IRBuilder, _: Any, args: Any) -> ir.Value:
+        return builder.load(_pointer(context, builder, array, args), align=1)
+
+    return Vector(array.dtype.bitwidth)(array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
+    def emit(context: Any, builder: ir.IRBuilder, _: Any, args: Any) -> None:
+        builder.store(args[2], _pointer(context, builder, array, args), align=1)
+
+    return types.void(array, types.intp, Vector(array.dtype.bitwidth)), emit
+
+
+def _splat(bits: int) -> Any:
+    def emit(_: Any, builder: ir.IRBuilder, __: Any, args: Any) -> ir.Value:
+        lane = builder.trunc(args[0], ir.IntType(bits))
+        first = builder.insert_element(ir.Constant(_llvm(bits), ir.Undefined), lane, ir.IntType(32)(0))
+        return builder.shuffle_vector(first, first, ir.Constant(_llvm(32), [0] * LANES))
+
+    return intrinsic(lambda _, value: (Vector(bits)(types.int64), emit))
+
+
+def _binary(emit: Callable[[ir.IRBuilder, Any], ir.Value], mask: bool = False) -> Any:
+    return intrinsic(lambda _, x, y: ((Vector(1) if mask else x)(x, x), lambda c, b, s, a: emit(b, a)))
+
+
+def _mean(builder: ir.IRBuilder, args: Any) -> ir.Value:
+    wide = _llvm(2 * args[0].type.element.width)
+    one = ir.Constant(wide, [1] * LANES)
+    total = builder.add(builder.add(builder.zext(args[0], wide), builder.zext(args[1], wide)), one)
+    return builder.trunc(builder.lshr(total, one), args[0].type)
+
+
+bytes_of, words_of = _splat(8), _splat(16)
+add = _binary(lambda builder, args: _call(builder, "uadd.sat", args))
+subtract = _binary(lambda builder, args: _call(builder, "usub.sat", args))
+minimum = _binary(lambda builder, args: _call(builder, "umin", args))
+maximum = _binary(lambda builder, args: _call(builder, "umax", args))
+mean = _binary(_mean)  # rounds up
+differing_bits = _binary(lambda builder, args: _call(builder, "ctpop", [builder.xor(*args)]))
+less = _binary(lambda builder, args: builder.icmp_unsigned("<", *args), mask=True)
+where = intrinsic(lambda _, mask, x, y: (x(mask, x, x), lambda c, b, s, a: b.select(*a)))
+
+
+@inline
+def distance(x: Vector, y: Vector) -> Vector:
+    return maximum(subtract(x, y), subtract(y, x))
+
+
+@kernel
+def aligned(size: int) -> np.ndarray:
+    """Uninitialised bytes that start on a cache line, so that no vector straddles two."""
+    spare = np.empty(size + LANES, np.uint8)
+    start = -np.int64(spare.ctypes.data) % LANES
+    return spare[start : start + size]

@@ -1,0 +1,1 @@
+"""The application: stages, ROS 2 nodes, the simulator, reports and the command line."""

@@ -1,0 +1,1 @@
+"""A simulated head in a room. MuJoCo does its kinematics and draws it."""

@@ -1,0 +1,26 @@
+"""What a simulated scene holds. This module needs no MuJoCo."""
+
+from head_core.settings import Settings, setting
+
+FIGURE = 100  # the label of the walking figure in the truth images
+
+
+class SceneSettings(Settings):
+    seed: int = setting(0, "Chooses the room, the objects, the figure and the noise.", 0, 2**31 - 1)
+    objects: int = setting(3, "Objects on the table.", 0, 6)
+    gap: float = setting(0.07, "Metres between the objects. 0: they touch.", 0, 0.15)
+    print_contrast: float = setting(1.0, "Strength of the objects' print. 0: plain.", 0, 1)
+    scans: str = setting("", "Folder with meshes/NAME.msh and textures/NAME.png, to use as the objects.")
+    figure: bool = setting(False, "A figure walks through the room.")
+    light_change: float = setting(0.0, "How far exposure, colour, a lamp and the sun vary over time.", 0, 1)
+    noise: float = setting(2.0, "Sensor noise in grey levels, at mid grey.", 0, 30)
+
+
+class MechanicsSettings(Settings):
+    lag: float = setting(0.04, "Time constant of the joints, in seconds.", 0.001, 2)
+    backlash: float = setting(0.0003, "Play between each eye's encoder and its camera, in radians.", 0, 0.05)
+    eye_zero_error: float = setting(0.0, "Error of the last eye's encoder zero, in radians.", -0.1, 0.1)
+    encoder_step: float = setting(0.00005, "Resolution of the encoders, in radians.", 1e-9, 0.01)
+    unknown_start: bool = setting(
+        True, "Joints without absolute encoders power up at a random angle, which their encoders call 0."
+    )

@@ -1,0 +1,7 @@
+# The head's joints as one image shows them. The header is the image's.
+std_msgs/Header header
+bool found                  # false: unsure; the fields below are empty
+string[] name               # the joints that vision solves
+float64[] position          # radians
+float64[] covariance        # row-major, in the order of name
+geometry_msgs/Pose camera   # the camera's optical frame in the head's base frame

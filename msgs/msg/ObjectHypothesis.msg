@@ -1,0 +1,13 @@
+# The fixated object in one image. Metres, in header.frame_id.
+std_msgs/Header header
+uint32 fixation_id
+bool found                  # false: nothing is there, or it was lost; the fields below mean nothing
+uint32 id                   # stays the same while the object is followed
+bool settled                # the outline has stopped changing
+float64 confidence          # 0 to 1
+geometry_msgs/Point centroid      # of the visible surface
+float64[9] covariance             # of the centroid's error, row-major
+geometry_msgs/Pose box_pose       # z is the plane's normal, x the longer level side
+geometry_msgs/Vector3 box_size
+bool has_plane
+float64[4] plane            # a x + b y + c z + d = 0, with the unit normal towards the camera

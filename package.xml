@@ -1,0 +1,24 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>head_vision</name>
+  <version>0.1.0</version>
+  <description>Active 3D segmentation and a persistent room memory for a stereo robot head.</description>
+  <maintainer email="maintainers@example.org">head_vision maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <!-- Numba and the other Python libraries come from pip: Ubuntu 24.04 does not package Numba. -->
+  <exec_depend>diagnostic_msgs</exec_depend>
+  <exec_depend>geometry_msgs</exec_depend>
+  <exec_depend>head_vision_msgs</exec_depend>
+  <exec_depend>rclpy</exec_depend>
+  <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>std_msgs</exec_depend>
+  <exec_depend>std_srvs</exec_depend>
+  <exec_depend>stereo_msgs</exec_depend>
+  <exec_depend>trajectory_msgs</exec_depend>
+  <exec_depend>visualization_msgs</exec_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>
