@@ -34,6 +34,11 @@ def unit(vectors: ArrayLike) -> np.ndarray:
     return np.asarray(vectors) / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
+def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Of two single vectors, for which NumPy's is twenty times slower."""
+    return np.array([a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]])
+
+
 def wrap(angles: ArrayLike) -> np.ndarray:
     """Into -π to π."""
     return (np.asarray(angles) + np.pi) % (2 * np.pi) - np.pi

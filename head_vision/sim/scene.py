@@ -76,7 +76,10 @@ class _Builder:
 
     def material(self, image: np.ndarray, flat: bool = False) -> str:
         """On every face of a solid or, if `flat`, by a plane's or a mesh's own coordinates."""
-        name, faces = f"surface_{len(self.spec.textures)}", image if flat else np.tile(image, (6, 1, 1))
+        name, faces = (
+            f"surface_{len(self.spec.textures)}",
+            image if flat else np.tile(image.swapaxes(0, 1)[:, ::-1], (6, 1, 1)),
+        )
         kind = mujoco.mjtTexture.mjTEXTURE_2D if flat else mujoco.mjtTexture.mjTEXTURE_CUBE
         texture = self.spec.add_texture(
             name=name, type=kind, width=faces.shape[1], height=faces.shape[0], nchannel=3
@@ -87,7 +90,7 @@ class _Builder:
 
     def panel(self, centre: Any, right: Any, up: Any, half: Any, image: np.ndarray) -> None:
         frame = {"xyaxes": (*right, *up), "type": mujoco.mjtGeom.mjGEOM_PLANE, "size": (*half, 10)}
-        self.spec.worldbody.add_geom(pos=centre, material=self.material(image[::-1], flat=True), **frame)
+        self.spec.worldbody.add_geom(pos=centre, material=self.material(image, flat=True), **frame)
 
     def box(self, centre: Any, half: Any, yaw: float, material: str) -> None:
         self.spec.worldbody.add_geom(type=BOX, pos=centre, size=half, quat=_about_z(yaw), material=material)
@@ -99,7 +102,13 @@ class _Builder:
             np.array([rng.uniform(3.6, 4), rng.uniform(2.9, 3.2)]),
         )
         middle, half = (low + high) / 2, (high - low) / 2
-        self.panel((*middle, 0), (1, 0, 0), (0, 1, 0), half, textures.wood(rng, 1024) // 5 * 4)
+        self.panel(
+            (*middle, 0),
+            (1, 0, 0),
+            (0, 1, 0),
+            half,
+            textures.plain(rng, 1024, textures.colour(rng, (0.05, 0.3), (0.35, 0.6)), 0.1),
+        )
         self.panel(
             (*middle, ROOM_HEIGHT),
             (1, 0, 0),
@@ -215,9 +224,11 @@ class _Builder:
             TABLE_CENTRE + self.rng.uniform(-0.03, 0.03, 2) - (0.08, 0),
             0.001 * np.array([np.cos(bearing), np.sin(bearing)]),
         )
-        while any(
-            cv2.intersectConvexConvex(np.float32(grown + at), np.float32(other))[0] > 0 for other in placed
-        ):
+        # Where the object's origin may not be: each other footprint, widened by this one.
+        barred = [
+            cv2.convexHull((other[:, None] - grown).reshape(-1, 2).astype(np.float32)) for other in placed
+        ]
+        while any(cv2.pointPolygonTest(area, at.tolist(), False) >= 0 for area in barred):
             at = at + step
         return at
 

@@ -32,7 +32,7 @@ def plain(rng: Generator, size: int, base: np.ndarray, roughness: float, stretch
 
 def wood(rng: Generator, size: int) -> np.ndarray:
     return plain(
-        rng, size, np.array([190, 145, 100]) * rng.uniform(0.7, 1.1) + rng.normal(0, 8, 3), 0.11, stretch=6
+        rng, size, np.array([190, 145, 100]) * rng.uniform(0.7, 1.1) + rng.normal(0, 4, 3), 0.11, stretch=6
     )
 
 

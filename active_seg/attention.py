@@ -1,0 +1,74 @@
+"""Proposes the next object to look at, from one wide view."""
+
+import cv2
+import numpy as np
+from scipy.spatial import KDTree
+
+from active_seg.cells import Cells
+from active_seg.creases import concavity
+from active_seg.geometry import StereoGeometry
+from active_seg.plane import find_plane, heights
+from head_core.geometry import transform
+
+WORKSPACE = 1.6  # metres from the camera
+LOWEST, HIGHEST = 0.01, 0.45  # metres over the table
+SMALLEST = 5e-4  # square metres that a proposal shows to the camera
+SEEN_WITHIN = 0.015  # metres
+
+
+class Attention:
+    """Surfaces that rise from the table and have not been seen yet. `pose` is the left optical frame
+    in a fixed frame with z up, and all points are in that frame."""
+
+    def __init__(
+        self, left: np.ndarray, disparity: np.ndarray, geometry: StereoGeometry, pose: np.ndarray
+    ) -> None:
+        cells, bend = concavity(Cells.sample(left, disparity, max(1, left.shape[1] // 320)), geometry)
+        pixels = np.dstack(np.meshgrid(cells.xs, cells.ys))
+        self._points = transform(pose, geometry.points(pixels, cells.disparity))
+        self._areas = (cells.step * geometry.baseline / cells.disparity) ** 2
+        self._open = np.zeros(bend.shape, bool)
+        self._proposed = self._open.copy()
+
+        near = geometry.depth(cells.disparity) < WORKSPACE
+        samples = cells.where(near, 2000)
+        found = (
+            find_plane(samples, geometry, pose[2, :3], 0.006 * np.median(samples[:, 2]))
+            if len(samples)
+            else None
+        )
+        if found:
+            height = heights(cells, found[0], geometry)
+            # What stands on the table hides part of it, so the table is the hull of what shows.
+            level = cv2.erode((near & (np.abs(height) < 0.005)).view(np.uint8), np.ones((5, 5), np.uint8)) > 0
+            if level.any():
+                table = cv2.convexHull(self._points[level][:, :2].astype(np.float32))
+                self._open = near & (height > LOWEST) & (height < HIGHEST) & (bend < 0.4)
+                spots = self._points[self._open][:, :2].tolist()
+                self._open[self._open] = [cv2.pointPolygonTest(table, spot, True) > -0.03 for spot in spots]
+
+    def propose(self) -> np.ndarray | None:
+        """The middle of the largest surface that is left. Each point is proposed once."""
+        count, parts = cv2.connectedComponents(self._open.view(np.uint8), connectivity=4)
+        areas = np.bincount(parts[self._open], self._areas[self._open], count)
+        if areas.max() < SMALLEST:
+            return None
+        self._proposed = parts == areas.argmax()
+        middle = cv2.distanceTransform(np.pad(self._proposed, 1).view(np.uint8), cv2.DIST_L2, 3)[
+            1:-1, 1:-1
+        ].argmax()
+        point = self._points.reshape(-1, 3)[middle]
+        self.inhibit(point[None])
+        return point
+
+    def inhibit(self, points: np.ndarray | None = None) -> None:
+        """Marks an object's points as seen; with none, the whole of the last proposal."""
+        if points is None:
+            self._open &= ~self._proposed
+        else:
+            self._open[self._open] = ~near_to(self._points[self._open], points)
+
+
+def near_to(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Whether each point lies on the surface that the others sample."""
+    return KDTree(others).query(points, distance_upper_bound=SEEN_WITHIN)[0] < np.inf

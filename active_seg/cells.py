@@ -1,0 +1,132 @@
+"""A frame's measurements on the grid of cells that the Markov field labels."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from head_core import Camera
+from head_core.images import shrink
+from head_core.simd import kernel
+
+HUES = SATURATIONS = 10
+Window = tuple[slice, slice]
+
+
+@dataclass(frozen=True)
+class Cells:
+    step: int  # pixels along a cell's side
+    xs: np.ndarray  # the pixel coordinates of the columns' and the rows' centres
+    ys: np.ndarray
+    disparity: np.ndarray
+    colour: np.ndarray
+
+    @classmethod
+    def sample(cls, image: np.ndarray, disparity: np.ndarray, step: int) -> "Cells":
+        height, width = disparity.shape[0] // step, disparity.shape[1] // step
+        xs, ys = (
+            np.arange(count, dtype=np.float32) * step + np.float32(step - 1) / 2 for count in (width, height)
+        )
+        return cls(
+            step,
+            xs,
+            ys,
+            _pool(disparity, step),
+            shrink(image[: height * step, : width * step], (width, height)),
+        )
+
+    def __getitem__(self, window: Window) -> "Cells":
+        disparity, colour = (
+            np.ascontiguousarray(self.disparity[window]),
+            np.ascontiguousarray(self.colour[window]),
+        )
+        return Cells(self.step, self.xs[window[1]], self.ys[window[0]], disparity, colour)
+
+    def index(self, pixel: np.ndarray) -> tuple[int, int]:
+        """The row and column of the cell nearest a pixel."""
+        return int(np.abs(self.ys - pixel[1]).argmin()), int(np.abs(self.xs - pixel[0]).argmin())
+
+    def where(self, chosen: np.ndarray, most: int | None = None) -> np.ndarray:
+        """(x, y, d) of the chosen cells that have a disparity, thinned evenly to about `most`."""
+        flat = np.flatnonzero(chosen & np.isfinite(self.disparity))
+        if most and flat.size > most:
+            flat = flat[np.linspace(0, flat.size - 1, most).astype(int)]
+        rows, columns = np.divmod(flat, self.xs.size)
+        return np.column_stack([self.xs[columns], self.ys[rows], self.disparity.ravel()[flat]]).astype(float)
+
+    def moments(self, chosen: np.ndarray, skipped: Window) -> np.ndarray:
+        """The sum over the chosen cells' pixels outside a window of the outer products of (x, y, 1, d)."""
+        chosen = chosen.copy()
+        chosen[skipped] = False
+        rows, columns = np.nonzero(chosen[::4, ::4])
+        terms = np.array(
+            [
+                self.xs[::4][columns],
+                self.ys[::4][rows],
+                np.ones(rows.size),
+                self.disparity[::4, ::4][rows, columns],
+            ]
+        )
+        return terms @ terms.T * (4 * self.step) ** 2
+
+    def enlarge(self, labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        """Each pixel gets its cell's label."""
+        large = cv2.resize(labels, None, fx=self.step, fy=self.step, interpolation=cv2.INTER_NEAREST)
+        return cv2.copyMakeBorder(
+            large, 0, shape[0] - large.shape[0], 0, shape[1] - large.shape[1], cv2.BORDER_REPLICATE
+        )
+
+    def rays(self, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
+        return (self.xs - np.float32(camera.cx)) / np.float32(camera.fx), (
+            self.ys - np.float32(camera.cy)
+        ) / np.float32(camera.fy)
+
+    def bins(self, brightness_bins: int) -> np.ndarray:
+        return _bins(cv2.cvtColor(self.colour, cv2.COLOR_RGB2HSV_FULL), brightness_bins)
+
+
+@kernel
+def _bins(hsv: np.ndarray, brightness_bins: int) -> np.ndarray:
+    bins = np.empty(hsv.shape[:2], np.uint16)
+    for y in range(bins.shape[0]):
+        for x in range(bins.shape[1]):
+            hue, saturation = hsv[y, x, 0] * HUES >> 8, hsv[y, x, 1] * SATURATIONS >> 8
+            bins[y, x] = (hue * SATURATIONS + saturation) * brightness_bins + (
+                hsv[y, x, 2] * brightness_bins >> 8
+            )
+    return bins
+
+
+@kernel
+def _pool(disparity: np.ndarray, step: int) -> np.ndarray:
+    """Each cell's mean disparity. A cell across a jump takes the side of most pixels, not a value in mid-air."""
+    height, width = disparity.shape[0] // step, disparity.shape[1] // step
+    pooled = np.empty((height, width), np.float32)
+    columns = np.empty((4, width * step), np.float32)
+    sums, counts, lows, highs = columns[0], columns[1], columns[2], columns[3]
+    zero, one, huge = np.float32(0), np.float32(1), np.float32(1e30)
+    for y in range(height):
+        sums[:], counts[:], lows[:], highs[:] = zero, zero, huge, zero
+        for row in range(y * step, (y + 1) * step):
+            values = disparity[row]
+            for x in range(width * step):
+                value = values[x]
+                known = (value > zero) & (value < huge)
+                sums[x] += value if known else zero
+                counts[x] += one if known else zero
+                lows[x], highs[x] = (
+                    min(lows[x], value if known else huge),
+                    max(highs[x], value if known else zero),
+                )
+        for x in range(width):
+            total, count, low, high = zero, zero, huge, zero
+            for column in range(np.uint64(x * step), np.uint64((x + 1) * step)):
+                total, count = total + sums[column], count + counts[column]
+                low, high = min(low, lows[column]), max(high, highs[column])
+            if 2 * count < step * step:
+                pooled[y, x] = np.nan
+            elif high - low > 0.03 * high:
+                pooled[y, x] = high if 2 * total > (low + high) * count else low
+            else:
+                pooled[y, x] = total / count
+    return pooled

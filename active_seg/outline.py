@@ -1,0 +1,65 @@
+"""From the cells' marginals to every pixel."""
+
+import numpy as np
+
+from active_seg.cells import Cells, Window
+from head_core.simd import kernel
+
+
+def to_pixels(
+    probability: np.ndarray, cells: Cells, window: Window, image: np.ndarray, disparity: np.ndarray
+) -> np.ndarray:
+    """The probability of the window's cells at full size, with its edge where colour and disparity change."""
+    out, local = np.zeros(disparity.shape, np.float32), cells[window]
+    if cells.step == 1:
+        out[window] = probability
+        return out
+    corner = window[0].start * cells.step, window[1].start * cells.step
+    _upsample(probability, local.colour, local.disparity, cells.step, corner, image, disparity, out)
+    return out
+
+
+@kernel
+def _upsample(
+    coarse: np.ndarray,
+    colours: np.ndarray,
+    disparities: np.ndarray,
+    step: int,
+    corner: tuple[int, int],
+    image: np.ndarray,
+    disparity: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Each pixel takes its four nearest cells' values, the more of a cell the more it is like that cell."""
+    height, width = coarse.shape
+    for top in range(-1, height):
+        rows, y0 = (max(top, 0), min(top + 1, height - 1)), corner[0] + top * step + step // 2
+        for left in range(-1, width):
+            columns, x0 = (max(left, 0), min(left + 1, width - 1)), corner[1] + left * step + step // 2
+            upper, lower = coarse[rows[0]], coarse[rows[1]]
+            corners = upper[columns[0]], upper[columns[1]], lower[columns[0]], lower[columns[1]]
+            if max(corners) < 0.01:
+                continue
+            even = max(corners) - min(corners) < 0.1
+            for y in range(max(y0, 0), min(y0 + step, out.shape[0])):
+                for x in range(max(x0, 0), min(x0 + step, out.shape[1])):
+                    if even:
+                        out[y, x] = corners[0]
+                        continue
+                    total = weights = 0.0
+                    for row in rows:
+                        for column in columns:
+                            down, across = (
+                                (y - corner[0] + 0.5) / step - row - 0.5,
+                                (x - corner[1] + 0.5) / step - column - 0.5,
+                            )
+                            unlike = 1.0
+                            for channel in range(3):
+                                unlike += (
+                                    np.int32(image[y, x, channel]) - np.int32(colours[row, column, channel])
+                                ) ** 2 / 400
+                            jump = (100 * (disparity[y, x] / disparities[row, column] - 1)) ** 2
+                            unlike *= 1 + jump if jump < 1e6 else 1
+                            weight = max((1.2 - abs(down)) * (1.2 - abs(across)), 0.01) / unlike
+                            total, weights = total + weight * coarse[row, column], weights + weight
+                    out[y, x] = total / weights

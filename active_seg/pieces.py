@@ -1,0 +1,139 @@
+"""Cuts a frame into smooth pieces."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from active_seg.cells import Cells
+from head_core.simd import kernel
+
+NOTHING, VOID, TABLE = range(3)  # the other pieces count on from these
+VOID_WIDTH = 13  # cells
+SMALLEST_CORE = 12  # cells
+MOST_PIECES = 400
+REACH = 40  # cells that a piece may spread from its core
+SMOOTH = 0.65  # share of the crease angle below which a cell can be a core
+ON_PLANE, OFF_PLANE = 0.004, 0.006  # metres
+IMAGE_EDGE = 0.2  # contrast that cuts a core where the disparity around it is patchy
+# What a flood's step costs, on a scale of 0 to 255.
+JUMP_COST, CREASE_COST, COLOUR_COST, HOLE_COST, STEP_COST = 1500, 40, 0.05, 20, 0.5
+
+
+@dataclass(frozen=True)
+class Pieces:
+    labels: np.ndarray
+    core: np.ndarray  # smooth cells with a disparity; the others were flooded from these
+    bend: np.ndarray
+    contrast: np.ndarray
+    depth: np.ndarray  # of the core cell from which each cell was flooded
+
+    @classmethod
+    def cut(
+        cls,
+        cells: Cells,
+        bend: np.ndarray,
+        height: np.ndarray | None,
+        crease_angle: float,
+        scale: float,
+        anchor: tuple[int, int],
+    ) -> "Pieces":
+        """`height` is over the supporting plane, if there is one, and `scale` is depth times disparity."""
+        smooth, contrast = bend < SMOOTH * crease_angle, _contrast(cells.colour)
+        patchy = cv2.blur(np.isnan(bend).view(np.uint8) * np.uint8(100), (11, 11)) > 30
+        raised = smooth & ~(patchy & (contrast > IMAGE_EDGE))
+        if height is not None:
+            raised &= np.abs(height) > OFF_PLANE
+        count, components = cv2.connectedComponents(raised.view(np.uint8), connectivity=4)
+        areas = np.bincount(components[raised], minlength=count)
+        kept = np.argsort(-areas)[: min(MOST_PIECES, np.sum(areas >= SMALLEST_CORE))]
+        numbers = np.zeros(count, np.int32)
+        numbers[kept] = TABLE + 1 + np.arange(len(kept))
+        labels = numbers.take(components)
+        if height is not None:
+            labels[smooth & (np.abs(height) < ON_PLANE)] = TABLE
+        core = labels > NOTHING
+        labels[_void(cells.disparity, anchor)] = VOID
+        sources = _flood(labels, cells.colour, cells.disparity, bend)
+        return cls(labels, core, bend, contrast, np.float32(scale) / sources)
+
+
+def _void(disparity: np.ndarray, anchor: tuple[int, int]) -> np.ndarray:
+    """Cells far from any disparity and open to the image's edge, such as a bare wall. Not the fixated ones."""
+    empty = cv2.erode(np.isnan(disparity).view(np.uint8), np.ones((VOID_WIDTH, VOID_WIDTH), np.uint8))
+    empty = cv2.copyMakeBorder(empty, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=1)
+    if empty[anchor[0] + 1, anchor[1] + 1]:
+        cv2.floodFill(empty[1:-1, 1:-1], None, anchor[::-1], 0)
+    cv2.floodFill(empty, None, (0, 0), 2)
+    return empty[1:-1, 1:-1] == 2
+
+
+def _contrast(colour: np.ndarray) -> np.ndarray:
+    """The widest range of a colour in each 3×3 block, as a share of the brightness."""
+    spread, brightness = (
+        np.maximum(np.maximum(red, green), blue)
+        for red, green, blue in map(
+            cv2.split, (cv2.morphologyEx(colour, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)), colour)
+        )
+    )
+    return spread / (brightness + np.float32(20))
+
+
+@kernel
+def _flood(labels: np.ndarray, colour: np.ndarray, disparity: np.ndarray, bend: np.ndarray) -> np.ndarray:
+    """Spread the cores over the other cells, cheapest step first. Returns the disparity of each cell's source.
+
+    Between two disparities a step costs by the jump and the crease, and in a hole by the change of colour.
+    """
+    height, width = labels.shape
+    size = height * width
+    owner, rgb, values, bends = labels.ravel(), colour.reshape(size, 3), disparity.ravel(), bend.ravel()
+    source, steps, offered = values.copy(), np.zeros(size, np.uint8), np.full(size, 256, np.int16)
+    # One first-in-first-out list for each cost. A cell is listed again when it gets a cheaper offer.
+    heads, tails = np.full(256, -1, np.int32), np.full(256, -1, np.int32)
+    listed, following, count = np.empty(4 * size, np.int32), np.empty(4 * size, np.int32), 0
+    settled = owner > NOTHING
+    for y in range(height):
+        above, here, below = labels[max(y - 1, 0)], labels[y], labels[min(y + 1, height - 1)]
+        for x in range(width):
+            if here[x] and not (
+                above[x] and below[x] and here[max(x - 1, 0)] and here[min(x + 1, width - 1)]
+            ):
+                listed[count], following[count] = y * width + x, count - 1
+                count += 1
+    heads[0], tails[0], cores, lowest = count - 1, 0, count, 0
+    while lowest < 256:
+        entry = heads[lowest]
+        if entry < 0:
+            lowest += 1
+            continue
+        heads[lowest], at = following[entry], listed[entry]
+        if entry >= cores and settled[at]:
+            continue
+        settled[at] = True
+        x = np.uint32(at) % np.uint32(width)
+        for to, inside in (
+            (at - 1, x > 0),
+            (at + 1, x < width - 1),
+            (at - width, at >= width),
+            (at + width, at + width < size),
+        ):
+            if not inside or settled[to] or steps[at] >= REACH:
+                continue
+            change = 0
+            for channel in range(3):
+                change += abs(np.int32(rgb[at, channel]) - np.int32(rgb[to, channel]))
+            jump = abs(values[at] - values[to]) / values[at]
+            price = HOLE_COST + change / 2
+            if not np.isnan(jump):
+                price = JUMP_COST * jump + CREASE_COST * min(bends[to], 1) + COLOUR_COST * change
+            cost = int(min(price + STEP_COST * steps[at], 255))
+            if cost < offered[to]:
+                offered[to], owner[to], source[to], steps[to] = cost, owner[at], source[at], steps[at] + 1
+                listed[count], following[count] = to, -1
+                if heads[cost] < 0:
+                    heads[cost] = count
+                else:
+                    following[tails[cost]] = count
+                tails[cost], count, lowest = count, count + 1, min(lowest, cost)
+    return source.reshape(height, width)

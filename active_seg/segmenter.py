@@ -1,0 +1,242 @@
+"""Segments the fixated object, frame after frame (Björkman and Kragic)."""
+
+import itertools
+from dataclasses import dataclass, replace
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from active_seg import field, startup
+from active_seg.cells import HUES, SATURATIONS, Cells, Window
+from active_seg.creases import concavity
+from active_seg.geometry import StereoGeometry
+from active_seg.grouping import Grouping
+from active_seg.hypothesis import ObjectHypothesis, describe
+from active_seg.models import BACKGROUND, OBJECT, SURFACE, Statistics, first_model, maximise
+from active_seg.outline import to_pixels
+from active_seg.pieces import TABLE, Pieces
+from active_seg.plane import Plane, heights
+from active_seg.settings import SegmentationSettings
+from active_seg.track import Track
+from head_core import Camera
+from head_core.belief import propagate
+from head_core.geometry import unit
+from head_core.images import check_image, to_rgb
+
+MOST_COLUMNS, FEWEST_ROWS = 320, 60
+MARGIN = 10  # cells around the object's pieces that the field may still give to it
+SAME_OBJECT = 0.25  # overlap of two frames' masks below which the object gets a new id
+THICKEST_PLANE = 0.004  # as a share of the disparity; a plane left to itself swallows the scene
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    mask: np.ndarray  # bool
+    labels: np.ndarray  # uint8: 0 background, 1 surface, 2 object
+    probability: np.ndarray  # float32, of the object
+    object: ObjectHypothesis | None  # None: nothing is at the fixation, or it was lost
+    plane: Plane | None
+
+
+@dataclass(frozen=True)
+class _Guess:
+    """Where EM starts on one frame."""
+
+    labels: np.ndarray  # of all cells
+    window: Window | None = None  # the cells that EM labels again; None: there is no object
+    weights: np.ndarray | None = None  # in the window; None: start from the last frame's model
+    pieces: Pieces | None = None
+
+
+class FixationSegmenter:
+    """Follows one object from one fixation to the next. The keywords are those of `SegmentationSettings`."""
+
+    def __init__(self, camera: Camera, baseline: float, **settings: Any) -> None:
+        self.geometry = StereoGeometry(camera.pinhole, baseline)
+        self.settings = SegmentationSettings.parse(settings)
+        self._ids = itertools.count(1)
+        self._fixation: np.ndarray | None = None
+        self._track: Track | None = None
+
+    def fixate(self, pixel: ArrayLike) -> None:
+        """Starts a new object at (x, y), as after a saccade."""
+        pixel, (width, height) = np.array(pixel, float), self.geometry.camera.size
+        if pixel.shape != (2,) or not (0 <= pixel[0] <= width - 1 and 0 <= pixel[1] <= height - 1):
+            raise ValueError(f"the fixation {pixel.tolist()} is not an (x, y) in the {width}×{height} image")
+        self._fixation, self._track = pixel, None
+
+    def update(
+        self,
+        left: np.ndarray,
+        disparity: np.ndarray,
+        *,
+        geometry: StereoGeometry | None = None,
+        up: ArrayLike | None = None,
+    ) -> Segmentation:
+        """`disparity` is `f·b/Z`, NaN where unknown. `up` opposes gravity, in the left optical frame."""
+        if self._fixation is None:
+            raise RuntimeError("call fixate() before update()")
+        left, disparity, up = self._check(left, disparity, geometry, up)
+        if not self.settings.memory:
+            self._track = None
+        point = startup.fixated_point(
+            disparity, self._track.anchor if self._track else self._fixation, self.geometry
+        )
+        if point is None:
+            self._track = None
+            return self._nothing(np.zeros(disparity.shape, np.uint8), None)
+        track = self._track = self._track or Track(self._step(point), self._fixation)
+
+        cells = Cells.sample(left, disparity, track.step)
+        by_shape = self.settings.shape and self.settings.disparity
+        guess = (self._guess_by_shape if by_shape else self._guess_by_ball)(track, cells, point, up)
+        labels, found = guess.labels, None
+        if guess.window:
+            marginals = self._expect_and_maximise(track, cells, guess, guess.window)
+            labels[guess.window] = field.likeliest(marginals)
+            found = self._hypothesis(track, cells, guess, guess.window, marginals[OBJECT], up)
+
+        labels[labels == OBJECT] = BACKGROUND
+        labels = cells.enlarge(labels, disparity.shape)
+        if not (found and guess.window):
+            track.lose()
+            return self._nothing(labels, self._plane(track))
+        probability = to_pixels(marginals[OBJECT], cells, guess.window, left, disparity)
+        mask = probability > 0.5
+        labels[mask] = OBJECT
+        return Segmentation(mask, labels, probability, found, self._plane(track))
+
+    def _guess_by_ball(self, track: Track, cells: Cells, point: np.ndarray, up: np.ndarray | None) -> _Guess:
+        labels, whole = np.zeros(cells.disparity.shape, np.uint8), (slice(0, None), slice(0, None))
+        if track.model:
+            return _Guess(labels, whole)
+        weights, track.plane = startup.ball_and_plane(cells, point, self.geometry, up, self.settings.surface)
+        return _Guess(labels, whole if weights[OBJECT].sum() > 3 else None, weights)
+
+    def _guess_by_shape(self, track: Track, cells: Cells, point: np.ndarray, up: np.ndarray | None) -> _Guess:
+        settings, geometry = self.settings, self.geometry
+        track.steady(cells)
+        smooth, bend = concavity(cells, geometry)
+        height = self._support(track, smooth, point, up) if settings.surface else None
+        pieces = Pieces.cut(
+            cells, bend, height, settings.crease_angle, geometry.scale, cells.index(track.anchor)
+        )
+        first = track.first_piece(pieces, cells)
+        if first <= TABLE:
+            return _Guess((pieces.labels == TABLE).view(np.uint8))
+        grouping = Grouping(pieces, smooth, height, geometry, self._plane(track), settings.colour)
+        labels = grouping.labels(first, track.model.histograms[OBJECT] if track.model else None)
+        track.vote(labels)
+        x, y, width, rows = cv2.boundingRect((labels == OBJECT).view(np.uint8))
+        window = slice(max(y - MARGIN, 0), y + rows + MARGIN), slice(max(x - MARGIN, 0), x + width + MARGIN)
+        weights = (labels[window] == np.arange(3, dtype=np.uint8)[:, None, None]).astype(np.float32)
+        return _Guess(labels, window if width else None, weights, pieces)
+
+    def _support(
+        self, track: Track, cells: Cells, point: np.ndarray, up: np.ndarray | None
+    ) -> np.ndarray | None:
+        """Each cell's height over the supporting plane, which is searched again when it no longer fits."""
+        for searched in (False, True):
+            if searched:
+                track.plane, track.plane_cells = startup.find_support(cells, point, self.geometry, up), 0
+            if track.plane is not None:
+                height = heights(cells, track.plane, self.geometry)
+                fitting = int(np.count_nonzero(np.abs(height) < 0.003))
+                if fitting >= 0.7 * track.plane_cells:
+                    track.plane_cells = max(fitting, track.plane_cells)
+                    return height
+        return None
+
+    def _expect_and_maximise(self, track: Track, whole: Cells, guess: _Guess, window: Window) -> np.ndarray:
+        """EM on the marginals of belief propagation. Returns the last marginals in the window."""
+        settings, cells, pieces = self.settings, whole[window], guess.pieces
+        bins, bin_count = cells.bins(settings.brightness_bins), HUES * SATURATIONS * settings.brightness_bins
+        couplings = field.couplings(cells, pieces.bend[window] if pieces else None, settings)
+        prior = field.shape_prior(guess.labels[window], pieces.core[window], cells) if pieces else None
+        strength = settings.covariance_memory * whole.disparity.size * whole.step**2
+        # The rest of the table gives the plane its lever arm.
+        far_table = whole.moments((pieces.labels == TABLE) & pieces.core, window) if pieces else 0
+
+        model, marginals = track.model, guess.weights
+        for _ in range(settings.iterations):
+            if marginals is not None:
+                statistics = Statistics.gather(cells, bins, bin_count, marginals)
+                statistics.matched[SURFACE] += far_table
+                if model and track.model:
+                    model = maximise(statistics, model, track.model, strength, settings.histogram_variance)
+                else:
+                    model = first_model(statistics)
+            assert model
+            if pieces:
+                thickest = (THICKEST_PLANE * model.object.mean[2]) ** 2 + 1e-3
+                model = replace(
+                    model, surface=replace(model.surface, variance=min(model.surface.variance, thickest))
+                )
+            evidence = field.evidence(model, cells, bins, prior, settings, track.plane is not None)
+            marginals = (
+                propagate(evidence, *couplings, settings.sweeps).marginals().astype(np.float32, copy=False)
+            )
+        assert model and marginals is not None
+        track.model = model
+        if track.plane is not None and settings.disparity:
+            track.plane = model.surface.coefficients
+        return marginals
+
+    def _hypothesis(
+        self,
+        track: Track,
+        cells: Cells,
+        guess: _Guess,
+        window: Window,
+        probability: np.ndarray,
+        up: np.ndarray | None,
+    ) -> ObjectHypothesis | None:
+        """The object that the marginals show, if it is one. Strays are cleared from `probability`."""
+        inside, depth = probability > 0.5, self.geometry.depth(cells.disparity[window])
+        if guess.pieces and guess.weights is not None:
+            inside = field.connected(inside, (guess.weights[OBJECT] > 0) & guess.pieces.core[window])
+            probability[~inside & (probability > 0.5)] = 0
+            depth = np.where(np.isnan(depth), guess.pieces.depth[window], depth)
+        found = describe(cells[window], inside, depth, self.geometry, self._plane(track), up)
+        if found is None or (guess.pieces and found.box.size.max() > self.settings.largest_object):
+            return None
+        mask = np.zeros(cells.disparity.shape, bool)
+        mask[window] = inside
+        track.follow(mask, window, cells)
+        if not track.id or track.overlap < SAME_OBJECT:
+            track.id = next(self._ids)
+        confidence = found.confidence * probability[inside].mean() * (1 + track.overlap) / 2
+        return replace(found, id=track.id, confidence=float(confidence), settled=track.settled)
+
+    def _step(self, point: np.ndarray) -> int:
+        camera = self.geometry.camera
+        if not self.settings.cell_size:
+            return 1
+        step = round(self.settings.cell_size * camera.fx / point[2])
+        return min(
+            max(min(step, camera.height // FEWEST_ROWS), -(-camera.width // MOST_COLUMNS)), camera.height // 8
+        )
+
+    def _plane(self, track: Track) -> Plane | None:
+        return None if track.plane is None else Plane.from_disparity(track.plane, self.geometry)
+
+    def _check(
+        self, left: np.ndarray, disparity: np.ndarray, geometry: StereoGeometry | None, up: ArrayLike | None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        if geometry and geometry.camera.size != self.geometry.camera.size:
+            raise ValueError("the geometry is for another image size than the segmenter's camera")
+        left = to_rgb(check_image(left, "left image", self.geometry.camera.size))
+        if np.shape(disparity) != left.shape[:2]:
+            raise ValueError(f"the disparity has shape {np.shape(disparity)}, but the image {left.shape[:2]}")
+        if up is not None and not (np.shape(up) == (3,) and 0 < np.linalg.norm(up) < np.inf):
+            raise ValueError(f"up must be a direction of three numbers, not {up}")
+        self.geometry = geometry or self.geometry
+        return left, np.ascontiguousarray(disparity, np.float32), None if up is None else unit(up)
+
+    @staticmethod
+    def _nothing(labels: np.ndarray, plane: Plane | None) -> Segmentation:
+        return Segmentation(
+            np.zeros(labels.shape, bool), labels, np.zeros(labels.shape, np.float32), None, plane
+        )

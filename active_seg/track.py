@@ -1,0 +1,112 @@
+"""What one frame hands to the next during a fixation."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from active_seg.cells import Cells, Window
+from active_seg.models import BACKGROUND, OBJECT, SceneModel
+from active_seg.pieces import TABLE, Pieces
+from head_core.simd import kernel
+
+UNCHANGED = 8  # grey levels by which a cell's colour may differ while its history still counts
+LONGEST_HISTORY = 5  # frames
+SETTLED_OVERLAP, SETTLED_FRAMES = 0.92, 2
+NEAR_ANCHOR = 5  # cells
+
+
+@dataclass
+class Track:
+    step: int
+    anchor: np.ndarray  # the pixel that is followed
+    plane: np.ndarray | None = None
+    plane_cells: int = 0
+    model: SceneModel | None = None
+    mask: np.ndarray | None = None  # on the cells
+    id: int = 0
+    overlap: float = 0.0  # of the last two masks
+    steady_frames: int = 0
+    _last: Cells | None = None
+    _ages: np.ndarray | None = None  # for how many frames each cell has looked the same
+    _votes: np.ndarray | None = None
+
+    @property
+    def settled(self) -> bool:
+        return self.steady_frames >= SETTLED_FRAMES
+
+    def steady(self, cells: Cells) -> None:
+        """Average, in place, the disparity of each cell that looks as it did."""
+        if self._last is None or self._ages is None:
+            self._ages = np.ones(cells.disparity.shape, np.float32)
+        else:
+            _average(
+                cv2.absdiff(cells.colour, self._last.colour),
+                self._last.disparity,
+                cells.disparity,
+                self._ages,
+            )
+        self._last = cells
+
+    def first_piece(self, pieces: Pieces, cells: Cells) -> int:
+        """The piece at the anchor or, once there is an object, the one that covers most of it there."""
+        row, column = cells.index(self.anchor)
+        if self.mask is None:
+            return int(pieces.labels[row, column])
+        near = around(row, column, NEAR_ANCHOR)
+        return int(np.bincount(pieces.labels[near][self.mask[near]], minlength=TABLE + 1).argmax())
+
+    def vote(self, labels: np.ndarray) -> None:
+        """Give the object, in place, the cells that it held in most of their unchanged frames."""
+        assert self._ages is not None
+        if self._votes is None:
+            self._votes = (labels == OBJECT).astype(np.float32)
+        _vote(labels, self._ages, self._votes)
+
+    def follow(self, mask: np.ndarray, window: Window, cells: Cells) -> None:
+        """Take a new mask, and move the anchor to the nearest point on its ridge."""
+        before = np.zeros_like(mask) if self.mask is None else self.mask
+        self.overlap = np.count_nonzero(mask & before) / np.count_nonzero(mask | before)
+        self.steady_frames = self.steady_frames + 1 if self.overlap >= SETTLED_OVERLAP else 0
+        self.mask = mask
+        depth = cv2.distanceTransform(np.pad(mask[window], 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+        xs, ys = cells.xs[window[1]], cells.ys[window[0]]
+        away = np.sqrt(
+            (xs - np.float32(self.anchor[0])) ** 2 + (ys[:, None] - np.float32(self.anchor[1])) ** 2
+        )
+        row, column = np.unravel_index(
+            np.where(mask[window], depth - away * (0.7 / self.step), -np.inf).argmax(), depth.shape
+        )
+        self.anchor = np.array([xs[column], ys[row]])
+
+    def lose(self) -> None:
+        self.model = self.mask = self._votes = None
+        self.id = self.steady_frames = 0
+
+
+def around(row: int, column: int, reach: int) -> Window:
+    return slice(max(row - reach, 0), row + reach + 1), slice(max(column - reach, 0), column + reach + 1)
+
+
+@kernel
+def _average(change: np.ndarray, before: np.ndarray, disparity: np.ndarray, ages: np.ndarray) -> None:
+    changes, old, new, age = change.ravel(), before.ravel(), disparity.ravel(), ages.ravel()
+    one = np.float32(1)
+    for cell in range(new.size):
+        same = max(changes[3 * cell], changes[3 * cell + 1], changes[3 * cell + 2]) <= UNCHANGED
+        step = old[cell] - new[cell]
+        moved = abs(step) > np.float32(0.015) * new[cell]
+        age[cell] = min(age[cell] + one, np.float32(LONGEST_HISTORY)) if same and not moved else one
+        new[cell] += np.float32(0) if np.isnan(step) else step * (one - one / age[cell])
+
+
+@kernel
+def _vote(labels: np.ndarray, ages: np.ndarray, votes: np.ndarray) -> None:
+    label, age, share = labels.ravel(), ages.ravel(), votes.ravel()
+    for cell in range(label.size):
+        held = label[cell] == OBJECT
+        share[cell] += (np.float32(held) - share[cell]) / age[cell]
+        if held and share[cell] < 0.45:
+            label[cell] = BACKGROUND
+        elif label[cell] == BACKGROUND and share[cell] > 0.55:
+            label[cell] = OBJECT
