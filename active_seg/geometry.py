@@ -6,6 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from head_core import Camera
+from head_core.simd import kernel
+
+DEPTH_BASELINE = 0.075  # a depth image becomes the disparity of a pair this wide, as in most RGB-D cameras
 
 
 @dataclass(frozen=True)
@@ -42,3 +45,22 @@ class StereoGeometry:
     def project(self, point: ArrayLike) -> np.ndarray:
         """The rectified pixel of a point in the left optical frame."""
         return self.camera.project(np.asarray(point) @ self.rotation.T)
+
+    def cloud(self, disparity: np.ndarray) -> np.ndarray:
+        """The point of every pixel, as float32 (height, width, 3) in the left optical frame."""
+        return _cloud(
+            disparity, (self.scale * self.rotation.T @ np.linalg.inv(self.camera.matrix)).astype(np.float32)
+        )
+
+
+@kernel
+def _cloud(disparity: np.ndarray, lift: np.ndarray) -> np.ndarray:
+    points = np.empty((*disparity.shape, 3), np.float32)
+    for y in range(disparity.shape[0]):
+        for x in range(disparity.shape[1]):
+            scale = np.float32(1) / disparity[y, x]
+            for axis in range(3):
+                points[y, x, axis] = (
+                    lift[axis, 0] * np.float32(x) + lift[axis, 1] * np.float32(y) + lift[axis, 2]
+                ) * scale
+    return points

@@ -9,17 +9,22 @@ COMFORT = 0.35  # how much more an eye minds leaving its middle than the neck do
 AIMED = 2e-4  # radians
 
 
-def look_at(head: Head, point: np.ndarray, start: Joints) -> dict[str, float]:
+def look_at(head: Head, point: np.ndarray, start: Joints, eyes_only: bool = False) -> dict[str, float]:
     """Every joint, so that the narrowest rig's optical axes pass through a point in the base frame.
 
     The two joints that vision solves and the eyes share the turn. The others stay at `start`, so that
     the head keeps the posture in which it was taught. Raises if the limits do not allow it.
+    With `eyes_only` the eyes alone turn, as far as they can.
     """
     profile = head.profile
     rig = head.rig(list(profile.rigs)[-1])
     verges = rig.right and head.between(rig.left, rig.right)
     frames = [rig.left, rig.right] if verges else [rig.left]
-    names = [name for name in profile.joints if name in profile.solved + profile.eyes]
+    names = [
+        name for name in profile.joints if name in profile.eyes or (name in profile.solved and not eyes_only)
+    ]
+    if not names:
+        return dict(start)
     lower, upper = np.transpose([(head.joints[name].lower, head.joints[name].upper) for name in names])
     angles = np.clip(np.zeros(len(names)), lower, upper)
     effort = np.array([1 + COMFORT * (name in profile.eyes) for name in names]) * 1e-3
@@ -35,7 +40,8 @@ def look_at(head: Head, point: np.ndarray, start: Joints) -> dict[str, float]:
         lambda angles: np.append(misses(angles), effort * angles), angles, bounds=(lower, upper), xtol=1e-6
     )
     # Eyes on one tilt axis cannot both be exact on a rolled head, so the right one gets some slack.
-    if np.abs(misses(fit.x)[:: len(frames)]).max() > AIMED or np.abs(misses(fit.x)).max() > 50 * AIMED:
+    left = np.abs(misses(fit.x))
+    if not eyes_only and (left[:: len(frames)].max() > AIMED or left.max() > 50 * AIMED):
         raise ValueError(
             f"the head cannot look at ({point[0]:.2f}, {point[1]:.2f}, {point[2]:.2f}) within its limits"
         )

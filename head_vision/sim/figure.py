@@ -9,6 +9,7 @@ from head_core.geometry import rigid, rotation_about
 
 SPEED = 0.8
 STRIDE = 1.1
+CHEST = np.array([0, 0, 1.4])
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ class Walk:
         heading = bearing + np.pi / 2 + 0.7 * np.sin(0.9 * time)
         return rigid(rotation_about((0, 0, heading)), feet), 2 * np.pi * bearing * self.radius / STRIDE
 
-    def limbs(self, time: float) -> list[np.ndarray]:
+    def limbs(self, time: float, size: float) -> list[np.ndarray]:
         body, phase = self.body(time)
-        return [body @ rigid(rotation_about((0, limb.swing * np.sin(phase), 0)), limb.top) for limb in LIMBS]
+        return [
+            body
+            @ rigid(rotation_about((0, limb.swing * np.sin(phase), 0)), CHEST + size * (limb.top - CHEST))
+            for limb in LIMBS
+        ]

@@ -37,12 +37,13 @@ class Daylight:
         axes = np.array([across / rng.uniform(0.4, 0.9), upward / rng.uniform(0.3, 0.7)])
         self.beam = np.column_stack([axes, -axes @ (3.5, rng.uniform(-2, 2), rng.uniform(0.6, 1.4))])
         self.penumbra = rng.uniform(0.04, 0.25)
+        self.shadow = rng.uniform(0.15, 0.45)
         self.lamp_at = np.array([rng.uniform(0.3, 1.2), rng.uniform(-1.5, 1.5), 2.6])
 
     def at(self, time: float, feet: np.ndarray | None) -> Light:
         exposure, warmth, sun, lamp = self.change * np.sin(self.phases + self.rates * time)
         gain = np.exp(0.45 * exposure - 0.2 * self.change + 0.12 * warmth * np.array([1, 0, -1]))
-        shadow, place = (0.0, np.zeros(3)) if feet is None else (0.25, feet)
+        shadow, place = (0.0, np.zeros(3)) if feet is None else (self.shadow, feet)
         lit = 0.9 * self.change * (lamp > 0)
         return Light(gain, 0.9 * max(sun, 0.0), self.beam, self.penumbra, lit, self.lamp_at, shadow, place)
 

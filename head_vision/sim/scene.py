@@ -60,13 +60,13 @@ def build(head: Head, settings: SceneSettings) -> Any:
     room, things, clothes = (
         _Builder(spec, np.random.default_rng([settings.seed, part])) for part in range(3)
     )
-    room.walls()
+    room.walls(settings.grain)
     room.furniture()
     table_top = head.profile.base_height - TABLE_BELOW_BASE
     room.table(table_top)
     things.objects(settings, table_top)
     if settings.figure:
-        clothes.figure()
+        clothes.figure(settings.figure_size)
     return spec.compile()
 
 
@@ -95,7 +95,7 @@ class _Builder:
     def box(self, centre: Any, half: Any, yaw: float, material: str) -> None:
         self.spec.worldbody.add_geom(type=BOX, pos=centre, size=half, quat=_about_z(yaw), material=material)
 
-    def walls(self) -> None:
+    def walls(self, grain: float) -> None:
         rng, up = self.rng, np.array([0, 0, 1])
         low, high = (
             np.array([-2.0, -rng.uniform(2.9, 3.2)]),
@@ -107,14 +107,14 @@ class _Builder:
             (1, 0, 0),
             (0, 1, 0),
             half,
-            textures.plain(rng, 1024, textures.colour(rng, (0.05, 0.3), (0.35, 0.6)), 0.1),
+            textures.plain(rng, 1024, textures.colour(rng, (0.05, 0.3), (0.35, 0.6)), 0.1 * grain),
         )
         self.panel(
             (*middle, ROOM_HEIGHT),
             (1, 0, 0),
             (0, -1, 0),
             half,
-            textures.plain(rng, 512, np.full(3, 235), 0.03),
+            textures.plain(rng, 512, np.full(3, 235), 0.03 * grain),
         )
         for outward in np.array([(1, 0, 0), (0, 1, 0), (-1, 0, 0), (0, -1, 0)]):
             right = np.cross(outward, up)
@@ -122,7 +122,7 @@ class _Builder:
                 np.array([*(middle + half * outward[:2]), ROOM_HEIGHT / 2]),
                 abs(half @ right[:2]),
             )
-            paint = textures.plain(rng, 1024, textures.colour(rng, (0.03, 0.25), (0.7, 0.95)), 0.03)
+            paint = textures.plain(rng, 1024, textures.colour(rng, (0.03, 0.25), (0.7, 0.95)), 0.03 * grain)
             self.panel(centre, right, up, (length, ROOM_HEIGHT / 2), paint)
             for along in np.linspace(-0.8, 0.8, 5) * length:
                 at = (
@@ -178,14 +178,14 @@ class _Builder:
             placed.append(outline + at)
             body.pos, body.quat = (*at, top), _about_z(yaw)
 
-    def figure(self) -> None:
+    def figure(self, scale: float) -> None:
         looks = {part: self.material(textures.cloth(self.rng, 128)) for part in ("shirt", "trousers")}
         looks["skin"] = self.material(
             textures.plain(self.rng, 128, np.array([225, 170, 140]) * self.rng.uniform(0.4, 1), 0.06)
         )
         for index, limb in enumerate(LIMBS):
             body = self.spec.worldbody.add_body(name=f"figure_{index}", mocap=True)
-            size, hanging = (limb.radius, limb.length / 2, 0), (0, 0, -limb.length / 2)
+            size, hanging = scale * np.array([(limb.radius, limb.length / 2, 0), (0, 0, -limb.length / 2)])
             body.add_geom(type=CAPSULE, size=size, pos=hanging, material=looks[limb.look])
 
     def _solid(self, body: Any, contrast: float) -> np.ndarray:

@@ -11,7 +11,9 @@ class SceneSettings(Settings):
     gap: float = setting(0.07, "Metres between the objects. 0: they touch.", 0, 0.15)
     print_contrast: float = setting(1.0, "Strength of the objects' print. 0: plain.", 0, 1)
     scans: str = setting("", "Folder with meshes/NAME.msh and textures/NAME.png, to use as the objects.")
+    grain: float = setting(1.0, "Strength of the walls' and the floor's texture. 0: plain.", 0, 3)
     figure: bool = setting(False, "A figure walks through the room.")
+    figure_size: float = setting(1.0, "Scale of the figure about its chest; a small one floats.", 0.1, 1)
     light_change: float = setting(0.0, "How far exposure, colour, a lamp and the sun vary over time.", 0, 1)
     noise: float = setting(2.0, "Sensor noise in grey levels, at mid grey.", 0, 30)
 

@@ -65,7 +65,9 @@ class World:
         """Puts the named joints at their true angles, and the figure and the light at a time."""
         for name, angle in joints.items():
             self.data.joint(name).qpos[0] = angle
-        for index, pose in enumerate(self._walk.limbs(time) if self.settings.figure else ()):
+        for index, pose in enumerate(
+            self._walk.limbs(time, self.settings.figure_size) if self.settings.figure else ()
+        ):
             mocap = self.model.body(f"figure_{index}").mocapid[0]
             self.data.mocap_pos[mocap] = pose[:3, 3]
             mujoco.mju_mat2Quat(self.data.mocap_quat[mocap], pose[:3, :3].flatten())

@@ -1,0 +1,3 @@
+from head_vision.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Recordings: reading, writing and replaying them without ROS."""

@@ -1,0 +1,34 @@
+"""The command line. Each command imports what it needs when it runs, so that --help is quick."""
+
+import sys
+
+import typer
+
+from head_vision.cli import background, images, recordings, suite
+
+app = typer.Typer(
+    help="Active 3D segmentation and a persistent room memory for a stereo robot head.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command()(suite.demo)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(suite.node)
+for command in (
+    recordings.simulate,
+    recordings.replay,
+    images.stereo,
+    images.segment,
+    images.calibrate_eyes,
+    background.train,
+):
+    app.command()(command)
+app.add_typer(background.app, name="background")
+
+
+def main(*arguments: str) -> None:
+    try:
+        app([*arguments, *sys.argv[1:]], prog_name="head-vision")
+    except (ValueError, OSError) as error:
+        sys.exit(f"error: {error}")

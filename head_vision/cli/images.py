@@ -1,0 +1,107 @@
+"""Commands on image files."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from head_vision.cli import options
+from head_vision.cli.options import Assignments, HeadName, Joints, Overwrite, SettingsFile
+
+Calibration = Annotated[
+    tuple[Path, Path] | None,
+    typer.Option(metavar="LEFT.yaml RIGHT.yaml", help="ROS calibration files; the images are then raw."),
+]
+At = Annotated[
+    tuple[int, int], typer.Option(metavar="X Y", help="A pixel of the left image as it is in its file.")
+]
+Rig = Annotated[str, typer.Option(help="The head's camera rig. Default: its widest.")]
+
+
+def stereo(
+    left: Path,
+    right: Path,
+    out: Annotated[
+        Path,
+        typer.Option(help="Disparity as .npy, .pfm or a picture; with a calibration also a cloud as .ply."),
+    ],
+    calibration: Calibration = None,
+    head: HeadName = "",
+    rig: Rig = "",
+    joint: Joints = None,
+    set_: Assignments = None,
+    settings: SettingsFile = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Disparity from two image files.
+
+    It is x_left - x_right for a rectified pair, and f*b/Z in the rectified left image with a calibration.
+    """
+    from head_vision import files, stills
+
+    files.claim(out, overwrite, left, right)
+    pair = stills.Pair(left, right, calibration, head, rig, options.angles(joint))
+    print(stills.stereo(pair, stills.Settings.parse(options.settings(settings, set_), "settings"), out))
+
+
+def segment(
+    left: Path,
+    right: Annotated[Path | None, typer.Argument(help="Left out with --depth.")] = None,
+    *,
+    at: At,
+    out: Annotated[Path, typer.Option(help="Folder for the pictures, the mask, the PLY and the JSON.")],
+    calibration: Calibration = None,
+    depth: Annotated[
+        Path | None, typer.Option(help="Registered depth: 16-bit millimetres, or floats in metres.")
+    ] = None,
+    camera: Annotated[
+        Path | None, typer.Option(help="ROS calibration file of the colour camera, with --depth.")
+    ] = None,
+    focal: Annotated[
+        float, typer.Option(help="Focal length in pixels, if there is no calibration file.")
+    ] = 0,
+    baseline: Annotated[
+        float, typer.Option(help="Metres, for a rectified pair with no calibration files.")
+    ] = 0,
+    head: HeadName = "",
+    rig: Rig = "",
+    joint: Joints = None,
+    set_: Assignments = None,
+    settings: SettingsFile = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """One object from a stereo pair, or from colour and depth."""
+    from head_vision import files, stills
+
+    if (right is None) == (depth is None):
+        raise ValueError("give either a right image or --depth")
+    chosen = stills.Settings.parse(options.settings(settings, set_), "settings")
+    files.claim(out, overwrite, left, right, depth, folder=True)
+    if right:
+        view = stills.from_pair(
+            stills.Pair(left, right, calibration, head, rig, options.angles(joint)), chosen, focal, baseline
+        )
+    elif depth:
+        view = stills.from_depth(left, depth, camera, focal)
+    print(stills.segment(view, at, chosen, out))
+
+
+def calibrate_eyes(
+    left: Path,
+    right: Path,
+    at: At,
+    distance: Annotated[float, typer.Option(help="Metres from the left camera to the target at that pixel.")],
+    head: HeadName,
+    calibration: Annotated[
+        tuple[Path, Path], typer.Option(metavar="LEFT.yaml RIGHT.yaml", help="ROS calibration files.")
+    ],
+    rig: Rig = "",
+    joint: Joints = None,
+) -> None:
+    """Find a rig's right_correction from a target at a measured distance."""
+    from head_vision import stills
+
+    correction = stills.calibrate_eyes(
+        stills.Pair(left, right, calibration, head, rig, options.angles(joint)), at, distance
+    )
+    print(f"right_correction: [{', '.join(f'{angle:.6f}' for angle in correction)}]")

@@ -1,0 +1,36 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="One setting, as docs/reference.md lists them."),
+]
+SettingsFile = Annotated[Path | None, typer.Option("--settings", help="Settings in a YAML file.")]
+HeadName = Annotated[str, typer.Option(help="A shipped head's name, or the path of a profile.")]
+Joints = Annotated[list[str] | None, typer.Option("--joint", metavar="NAME=RADIANS", help="A joint's angle.")]
+
+
+def pairs(assignments: list[str] | None) -> dict[str, str]:
+    for assignment in assignments or ():
+        if "=" not in assignment:
+            raise ValueError(f"{assignment!r} is not of the form NAME=VALUE")
+    return {
+        name.strip(): value.strip() for name, _, value in (each.partition("=") for each in assignments or ())
+    }
+
+
+def angles(assignments: list[str] | None) -> dict[str, float]:
+    return {name: float(value) for name, value in pairs(assignments).items()}
+
+
+def settings(file: Path | None, assignments: list[str] | None) -> dict[str, Any]:
+    """Nested. An assignment outranks the file."""
+    from head_core.settings import read_yaml
+    from head_vision.bringup import flatten, nest
+
+    return nest(flatten(read_yaml(file) if file else {}) | pairs(assignments))

@@ -1,0 +1,6 @@
+def simulate():
+    pass
+
+
+def replay():
+    pass

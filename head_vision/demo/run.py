@@ -1,0 +1,173 @@
+"""Runs the demo's three power cycles, through real nodes or in one process."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, cast
+
+import cv2
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from head_vision import bringup, warmup
+from head_vision.bringup import Placement
+from head_vision.demo import report
+from head_vision.demo.director import INSPECTED, WATCHED, Director, wiring_for
+from head_vision.demo.scores import Inspection, Watch
+from head_vision.nodes import processes
+from head_vision.report.moments import Moment
+from head_vision.sim import graphics
+from head_vision.stages.base import Job
+from head_vision.stages.host import Host
+from head_vision.stages.wiring import Wiring
+
+MADE = ("report.html", "summary.json", "room.db")
+Session = tuple[
+    Host, Callable[[Callable[[], object]], None]
+]  # the director, and what runs everything until a condition
+
+
+def run(out: Path, seed: int, use_ros: bool) -> dict[str, Any]:
+    """Replaces the files of an earlier demo in `out`."""
+    graphics.require()
+    if (out / "room.db").exists() and not (out / "logs").is_dir():
+        raise ValueError(f"{out} holds a room.db that is not a demo's; choose another --out")
+    (out / "logs").mkdir(parents=True, exist_ok=True)
+    for path in (*(out / name for name in MADE), *(out / "logs").glob("*.log")):
+        path.unlink(missing_ok=True)
+    cv2.setNumThreads(1)
+    began = time.monotonic()
+    with Progress(TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()) as progress:
+        if use_ros and (reason := processes.missing()):
+            progress.print(f"No ROS 2 nodes here ({reason}): the same stages run in one process.")
+            use_ros = False
+        demo = _Demo(out, seed, use_ros, progress)
+        with demo.step("Compiling the kernels (slow only the first time)"):
+            warmup.everything()
+
+        memory = ("activity_map", *bringup.MOTION)
+        taught, _ = demo.cycle(
+            "BiSight: teaching the room",
+            "teach_room",
+            "bisight",
+            memory,
+            {},
+            {"speed": 2.0, "mechanics.unknown_start": False},
+        )
+        watch, inspection = Watch(), Inspection()
+        scene = {"scene.figure": True, "scene.light_change": 1.0}
+        homed, _ = demo.cycle(
+            "BiSight: homing, then watching",
+            "home_and_watch",
+            "bisight",
+            bringup.MEMORY + bringup.MOTION,
+            WATCHED,
+            scene,
+            watch.add,
+        )
+        explored, director = demo.cycle(
+            "Armar III: three objects",
+            "inspect_objects",
+            "armar3",
+            bringup.STEREO + bringup.MOTION,
+            INSPECTED,
+            {"frame_rate": 10.0},
+            inspection.add,
+        )
+
+        with demo.step("Writing the report"):
+            objects = inspection.results(explored["objects"], director.true_boxes)
+            summary = {
+                "transport": "ros2" if use_ros else "in-process",
+                "seed": seed,
+                "segmentation_iou": sum(each.iou for each in objects) / len(objects),
+                **homed,
+                **watch.scores(out / "room.db"),
+                **taught,
+                "objects_found": len(explored["objects"]),
+                "objects": [each.figures() for each in objects],
+                "work_ms": demo.work_ms,
+                "seconds": time.monotonic() - began,
+            }
+            report.write(out, summary, watch, objects)
+            (out / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
+    return summary
+
+
+class _Demo:
+    def __init__(self, out: Path, seed: int, use_ros: bool, progress: Progress) -> None:
+        self.out, self.seed, self.use_ros, self.progress = out, seed, use_ros, progress
+        self.namespace = f"/demo_{os.getpid()}"
+        self.work_ms: dict[str, float] = {}
+
+    @contextmanager
+    def step(self, title: str) -> Iterator[Callable[[float], None]]:
+        task = self.progress.add_task(title, total=None)
+        if not self.progress.console.is_terminal:
+            self.progress.print(title)
+        yield lambda share: self.progress.update(task, total=1, completed=min(share, 0.99))
+        self.progress.update(task, total=1, completed=1)
+
+    def cycle(
+        self,
+        title: str,
+        script: str,
+        head: str,
+        nodes: tuple[str, ...],
+        topics: dict,
+        simulator: dict,
+        on_moment: Callable[[Moment], None] = lambda _: None,
+    ) -> tuple[dict[str, Any], Director]:
+        """Powers a head up with its nodes, plays one of the director's scripts, and powers everything down."""
+        settings = {"sim_head": {"scene.seed": self.seed, **simulator}}
+        placements = bringup.simulation(
+            head, nodes, settings, namespace=self.namespace, store=str(self.out.resolve() / "room.db")
+        )
+        session, outcome = self._with_ros if self.use_ros else self._in_process, dict[str, Any]()
+        with (
+            self.step(title) as show,
+            session(
+                placements, Placement("director", self.namespace, {"head": head}), wiring_for(topics)
+            ) as (host, run_until),
+        ):
+            director = cast(Director, host.stage)
+            director.watch(topics, on_moment)
+            host.begin(script, Job(show, finish=outcome.update))
+            run_until(lambda: outcome)
+        if outcome.pop("error") or host.faults:
+            raise OSError(f"{title}: {outcome.get('message') or next(iter(host.faults))}")
+        director.collector.flush()
+        self.work_ms |= {
+            name.removeprefix(f"{self.namespace}/"): ms
+            for name, ms in director.work_ms.items()
+            if name.startswith(f"{self.namespace}/")
+        }
+        return outcome, director
+
+    @contextmanager
+    def _with_ros(
+        self, placements: list[Placement], director: Placement, wiring: Wiring
+    ) -> Iterator[Session]:
+        with processes.Processes(self.out / "logs") as children:
+            for placement in placements:
+                children.start(placement)
+            with children.join(director, wiring) as node:
+                yield node.host, lambda done: node.run(lambda: children.check() or done())  # type: ignore[func-returns-value]
+
+    @contextmanager
+    def _in_process(
+        self, placements: list[Placement], director: Placement, wiring: Wiring
+    ) -> Iterator[Session]:
+        from head_vision.stages.local import Bus
+
+        with Bus() as bus:
+            host = bus.add(director, wiring)
+            for placement in placements:
+                bus.add(placement)
+            yield host, bus.run
+            figures = {name: other.health()[2] for name, other in bus.hosts.items()}
+            cast(Director, host.stage).work_ms = {
+                name: each["work_ms"] for name, each in figures.items() if "work_ms" in each
+            }

@@ -1,0 +1,138 @@
+"""Images, videos and results as files."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from head_core.images import check_size
+
+IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+
+
+def read_pixels(path: Path, flags: int = cv2.IMREAD_UNCHANGED) -> np.ndarray:
+    """As stored. The size is checked before the file is decoded."""
+    try:
+        with Image.open(path) as header:
+            check_size(*header.size)
+    except (Image.UnidentifiedImageError, Image.DecompressionBombError, ValueError) as error:
+        raise ValueError(f"{path} cannot be read as an image: {error}") from None
+    pixels = cv2.imdecode(np.fromfile(path, np.uint8), flags)
+    if pixels is None:
+        raise ValueError(f"{path} cannot be read as an image: it is damaged or of an unusual kind")
+    return pixels
+
+
+def read_image(path: Path) -> np.ndarray:
+    """RGB uint8 from grey, colour, alpha or 16 bits. The pixels stay as the sensor, and its calibration, has them."""
+    return cv2.cvtColor(
+        read_pixels(path, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION), cv2.COLOR_BGR2RGB
+    )
+
+
+def read_depth(path: Path) -> np.ndarray:
+    """Metres with NaN, from 16-bit millimetres or from floats in metres."""
+    depth = np.load(path) if path.suffix.lower() == ".npy" else read_pixels(path)
+    if depth.ndim != 2 or not (depth.dtype == np.uint16 or depth.dtype.kind == "f"):
+        raise ValueError(
+            f"{path}: depth must be one channel of 16-bit millimetres or of floats in metres, not {depth.dtype} {depth.shape}"
+        )
+    metres = depth.astype(np.float32) * np.float32(0.001 if depth.dtype == np.uint16 else 1)
+    return np.where((metres > 0) & (metres < np.inf), metres, np.float32(np.nan))
+
+
+def read_labels(path: Path) -> np.ndarray:
+    """1 foreground, 0 background, -1 not scored. White or 1 is foreground, and CDnet's greys 85 and 170 are not scored."""
+    grey = read_pixels(path, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION)
+    if grey.max() <= 1:
+        return grey.astype(np.int8)
+    grey = grey >> 8 if grey.max() > 255 else grey
+    return np.select([grey > 200, grey > 60], [1, -1], 0).astype(np.int8)
+
+
+def image_files(folder: Path) -> list[Path]:
+    """In natural order: 2.png comes before 10.PNG."""
+    found = [
+        path
+        for path in folder.iterdir()
+        if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
+    ]
+    if not found:
+        raise ValueError(f"{folder} holds no images")
+    return sorted(
+        found,
+        key=lambda path: (
+            [
+                int(part) if index % 2 else part
+                for index, part in enumerate(re.split(r"(\d+)", path.stem.casefold()))
+            ],
+            path.name,
+        ),
+    )
+
+
+def video_frames(path: Path) -> Iterator[tuple[float, np.ndarray]]:
+    """Each frame with its time in seconds."""
+    video, count = cv2.VideoCapture(str(path.resolve())), 0
+    try:
+        while (frame := video.read()[1]) is not None:
+            yield count / (video.get(cv2.CAP_PROP_FPS) or 30), cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
+            count += 1
+    finally:
+        video.release()
+    if not count:
+        raise ValueError(f"{path} is not a bag, an image or a video that can be read")
+
+
+def write_image(path: Path, image: np.ndarray) -> None:
+    if not cv2.haveImageWriter(f"x{path.suffix}"):
+        raise ValueError(f"{path}: no image format has the ending {path.suffix!r}")
+    pixels = (
+        image.view(np.uint8) * np.uint8(255)
+        if image.dtype == bool
+        else image[..., ::-1]
+        if image.ndim == 3
+        else image
+    )
+    path.write_bytes(cv2.imencode(path.suffix, pixels)[1])
+
+
+def write_cloud(path: Path, points: np.ndarray, colours: np.ndarray) -> None:
+    """Binary PLY."""
+    properties = [f"property float {axis}" for axis in "xyz"] + [
+        f"property uchar {name}" for name in ("red", "green", "blue")
+    ]
+    header = "\n".join(
+        [
+            "ply",
+            "format binary_little_endian 1.0",
+            f"element vertex {len(points)}",
+            *properties,
+            "end_header",
+            "",
+        ]
+    )
+    path.write_bytes(
+        header.encode() + np.hstack([np.ascontiguousarray(points, "<f4").view(np.uint8), colours]).tobytes()
+    )
+
+
+def write_json(path: Path, content: Any) -> None:
+    path.write_text(json.dumps(content, indent=2, default=lambda value: value.tolist()) + "\n")
+
+
+def claim(path: Path, overwrite: bool, *inputs: Path | None, folder: bool = False) -> None:
+    """Makes room for a result. It replaces no earlier one unasked, and never an input."""
+    for given in filter(None, inputs):
+        if path.resolve() == given.resolve() or (
+            given.is_dir() and path.resolve().is_relative_to(given.resolve())
+        ):
+            raise ValueError(f"{path} would change the input {given}; choose another --out")
+    if path.exists() and not overwrite and not (path.is_dir() and not any(path.iterdir())):
+        raise ValueError(f"{path} already exists; choose another --out, or pass --overwrite")
+    (path if folder else path.parent).mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,230 @@
+"""Between arrays and messages, for rclpy and for bags alike.
+
+A stage receives messages as objects with their usual fields. It publishes nested dictionaries, which
+its transport turns into the real type. Stamps are integer nanoseconds.
+"""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from rosbags.image import ImageError
+from rosbags.image.image import convert_color, to_cvtype
+from scipy.spatial.transform import Rotation
+
+from head_core import Camera
+from head_core.geometry import rigid
+from head_core.images import check_size
+
+Message = Any
+Fields = dict[str, Any]
+SECOND = 10**9
+FLOAT32 = 7  # PointField's code
+
+
+def nanoseconds(time: Message) -> int:
+    return int(time.sec) * SECOND + int(time.nanosec)
+
+
+def stamp_of(message: Message) -> int:
+    return nanoseconds(message.header.stamp)
+
+
+def time(stamp: int) -> Fields:
+    return {"sec": stamp // SECOND, "nanosec": stamp % SECOND}
+
+
+def header(stamp: int, frame: str = "") -> Fields:
+    return {"stamp": time(stamp), "frame_id": frame}
+
+
+def xyz(vector: Any) -> Fields:
+    return dict(zip("xyz", map(float, vector), strict=True))
+
+
+def to_vector(message: Message) -> np.ndarray:
+    return np.array([message.x, message.y, message.z])
+
+
+def pose(matrix: np.ndarray) -> Fields:
+    quaternion = Rotation.from_matrix(matrix[:3, :3]).as_quat().tolist()
+    return {"position": xyz(matrix[:3, 3]), "orientation": dict(zip("xyzw", quaternion, strict=True))}
+
+
+def to_pose(message: Message) -> np.ndarray:
+    turn = message.orientation
+    return rigid(
+        Rotation.from_quat([turn.x, turn.y, turn.z, turn.w]).as_matrix(), to_vector(message.position)
+    )
+
+
+def joint_state(stamp: int, joints: dict[str, float]) -> Fields:
+    return {"header": header(stamp), "name": list(joints), "position": list(joints.values())}
+
+
+def to_joints(message: Message) -> dict[str, float]:
+    """By name, without the joints that have no position."""
+    if len(message.position) not in (0, len(message.name)):
+        raise ValueError(
+            f"the message has {len(message.name)} joint names but {len(message.position)} positions"
+        )
+    return {
+        name: float(angle)
+        for name, angle in zip(message.name, message.position, strict=False)
+        if np.isfinite(angle)
+    }
+
+
+def image(head: Fields, array: np.ndarray) -> Fields:
+    """RGB, grey, a mask or floats."""
+    array = (
+        cv2.compare(array.view(np.uint8), 0, cv2.CMP_GT)
+        if array.dtype == bool
+        else np.ascontiguousarray(array)
+    )
+    encoding = "32FC1" if array.dtype == np.float32 else "rgb8" if array.ndim == 3 else "mono8"
+    height, width = array.shape[:2]
+    data = array.reshape(-1).view(np.uint8)
+    return {
+        "header": head,
+        "height": height,
+        "width": width,
+        "encoding": encoding,
+        "step": data.size // height,
+        "data": data,
+    }
+
+
+def to_array(message: Message) -> np.ndarray:
+    """An Image's pixels in its own encoding. Unlike rosbags-image, it honours padded rows."""
+    check_size(message.width, message.height)
+    try:
+        _, _, kind, channels = to_cvtype(message.encoding)
+    except ImageError:
+        raise ValueError(f"the image encoding {message.encoding!r} is not supported") from None
+    dtype, data = (
+        np.dtype(kind).newbyteorder(">" if message.is_bigendian else "<"),
+        np.frombuffer(message.data, np.uint8),
+    )
+    rows = message.height * 3 // 2 if message.encoding in ("nv12", "nv21") else message.height
+    used = message.width * channels * dtype.itemsize
+    if message.step < used or data.size < rows * message.step:
+        size = f"{message.width}×{message.height} {message.encoding}"
+        raise ValueError(f"a {size} image cannot have {message.step} bytes a row and {data.size} in all")
+    pixels = (
+        np.ascontiguousarray(data[: rows * message.step].reshape(rows, -1)[:, :used])
+        .view(dtype)
+        .astype(kind, copy=False)
+    )
+    return pixels.reshape(rows, message.width, channels) if channels > 1 else pixels
+
+
+def to_rgb(message: Message) -> np.ndarray:
+    """From an Image or a CompressedImage."""
+    if hasattr(message, "format"):
+        pixels, original = _decode(message.data), message.format.partition(";")[0].strip()
+        # A Bayer mosaic is compressed as it is; any other colour image is stored as BGR.
+        layout = {
+            1: original[:-1].rstrip("1") if original.startswith("bayer") else "mono",
+            3: "bgr",
+            4: "bgra",
+        }
+        encoding = f"{layout[np.atleast_3d(pixels).shape[2]]}{8 * pixels.itemsize}"
+    else:
+        pixels = to_array(message)
+        encoding = {"8UC1": "mono8", "8UC3": "bgr8", "8UC4": "bgra8", "16UC1": "mono16"}.get(
+            message.encoding, message.encoding
+        )
+    try:
+        return convert_color(pixels, encoding, "rgb8")
+    except ImageError:
+        raise ValueError(f"an image of encoding {encoding!r} has no colours") from None
+
+
+def to_depth(message: Message) -> np.ndarray:
+    """Metres, and NaN where there are none, from 16UC1 millimetres or 32FC1."""
+    if hasattr(message, "format"):
+        depth = _decode_depth(message)
+    elif message.encoding in ("16UC1", "mono16", "32FC1"):
+        depth = to_array(message)
+    else:
+        raise ValueError(f"depth must be 16UC1 or 32FC1, not {message.encoding!r}")
+    metres = depth * np.float32(0.001 if depth.dtype == np.uint16 else 1)
+    metres[~((metres > 0) & (metres < np.inf))] = np.nan
+    return metres
+
+
+def _decode(data: Any) -> np.ndarray:
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED) if len(data) else None
+    if pixels is None:
+        raise ValueError("the compressed image cannot be decoded")
+    return pixels
+
+
+def _decode_depth(message: Message) -> np.ndarray:
+    if "rvl" in message.format:
+        raise ValueError("RVL-compressed depth is not supported; use PNG or raw depth")
+    if "compressedDepth" not in message.format:
+        return _decode(message.data)
+    stored, (scale, shift) = _decode(message.data[12:]), np.frombuffer(message.data, "<f4", 2, offset=4)
+    return (
+        stored
+        if message.format.startswith("16UC1")
+        else scale / (np.where(stored > 0, stored, np.float32(np.nan)) - shift)
+    )
+
+
+def camera_info(head: Fields, camera: Camera, rotation: np.ndarray | None = None) -> Fields:
+    projection = np.column_stack([camera.matrix, (-camera.fx * camera.position, 0, 0)])
+    return {
+        "header": head,
+        "width": camera.width,
+        "height": camera.height,
+        "distortion_model": camera.model,
+        "d": list(camera.distortion or (0.0,) * 5),
+        "k": camera.matrix.ravel(),
+        "r": np.ravel(camera.rectification if rotation is None else rotation),
+        "p": projection.ravel(),
+    }
+
+
+def to_camera(info: Message, rectified: bool = False) -> Camera:
+    """The camera of the raw image or, by P, of the rectified one."""
+    k, d, r, p = (
+        getattr(info, name) if hasattr(info, name) else getattr(info, name.upper()) for name in "kdrp"
+    )
+    if rectified and p[0]:
+        k, d = np.reshape(p, (3, 4))[:, :3], ()
+    roi = info.roi.x_offset, info.roi.y_offset, info.roi.width, info.roi.height
+    model = "" if len(d) == 0 else info.distortion_model
+    return Camera.from_matrices(
+        (info.width, info.height), k, d, r, p, model, (info.binning_x, info.binning_y), roi
+    )
+
+
+def cloud(head: Fields, points: np.ndarray, colours: np.ndarray) -> Fields:
+    """From a list of points, or an image of them with NaN in its holes."""
+    height, width = points.shape[:2] if points.ndim == 3 else (1, len(points))
+    packed = np.zeros((height * width, 4), np.float32)
+    packed[:, :3] = points.reshape(-1, 3)
+    if len(packed):
+        packed[:, 3] = (
+            cv2.cvtColor(colours.reshape(height, width, 3), cv2.COLOR_RGB2BGRA).view(np.float32).ravel()
+        )
+    fields = [
+        {"name": name, "offset": 4 * index, "datatype": FLOAT32, "count": 1}
+        for index, name in enumerate(("x", "y", "z", "rgb"))
+    ]
+    shape = {"height": height, "width": width, "point_step": 16, "row_step": 16 * width}
+    return {
+        "header": head,
+        **shape,
+        "fields": fields,
+        "data": packed.view(np.uint8).ravel(),
+        "is_dense": points.ndim == 2,
+    }
+
+
+def to_points(message: Message) -> np.ndarray:
+    """Of a cloud that `cloud` made."""
+    return np.frombuffer(message.data, np.float32).reshape(-1, 4)[:, :3].astype(float)

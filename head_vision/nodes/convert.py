@@ -1,0 +1,51 @@
+"""A stage's fields as rclpy messages."""
+
+import array
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from head_vision.messages import Fields, Message
+
+
+@cache
+def interface(name: str) -> Any:
+    """The class of "package/kind/Name"."""
+    module, _, short = name.rpartition("/")
+    return getattr(import_module(module.replace("/", ".")), short)
+
+
+@cache
+def _element(kind: type, field: str) -> Any:
+    package, name = (
+        kind.get_fields_and_field_types()[field].removeprefix("sequence<").removesuffix(">").split("/")
+    )  # type: ignore[attr-defined]
+    return interface(f"{package}/msg/{name}")
+
+
+def fill(message: Message, fields: Fields) -> Message:
+    for name, value in fields.items():
+        current = getattr(message, name)
+        if isinstance(value, dict):
+            fill(current, value)
+            continue
+        if isinstance(current, array.array):
+            # Anything but an array.array is checked element by element, which takes 44 ms for an image.
+            packed = array.array(current.typecode)
+            packed.frombytes(
+                np.ascontiguousarray(value, current.typecode).data.cast("B") if len(value) else b""
+            )
+            value = packed
+        elif isinstance(current, np.ndarray):
+            value = np.asarray(value, current.dtype)
+        elif isinstance(current, list):
+            value = [
+                fill(_element(type(message), name)(), item) if isinstance(item, dict) else item
+                for item in value
+            ]
+        elif isinstance(current, bool | int | float):
+            value = type(current)(value)
+        setattr(message, name, value)
+    return message

@@ -1,0 +1,66 @@
+"""A stage's settings as ROS parameters."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
+from rclpy.node import Node
+
+from head_vision.bringup import flatten, nest
+from head_vision.reference import Entry, entries
+from head_vision.stages.base import StageSettings
+
+OF_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
+
+
+def declare(
+    node: Node, kind: type[StageSettings], given: dict[str, Any], changed: Callable[[StageSettings], None]
+) -> StageSettings:
+    """The settings, from `given` and the node's overrides. Later changes are validated whole and handed to `changed`."""
+    overrides = {
+        name: each.value
+        for name, each in node.get_parameters_by_prefix("").items()
+        if not name.startswith(OF_ROS)
+    }
+    # Only what the user set is passed on, so that a preset can still change the rest.
+    explicit = flatten(given) | overrides
+    settings = kind.parse(nest(explicit), node.get_name())
+    values = flatten(settings.model_dump())
+    for name in overrides:
+        node.undeclare_parameter(name)
+    for entry in entries(kind):
+        node.declare_parameter(entry.name, values[entry.name], _descriptor(entry), ignore_override=True)
+
+    def validate(parameters: list[Any]) -> SetParametersResult:
+        try:
+            kind.parse(nest(explicit | {each.name: each.value for each in parameters if each.name in values}))
+        except ValueError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        return SetParametersResult(successful=True)
+
+    def apply(parameters: list[Any]) -> None:
+        if ours := {each.name: each.value for each in parameters if each.name in values}:
+            explicit.update(ours)
+            changed(kind.parse(nest(explicit)))
+
+    node.add_on_set_parameters_callback(validate)
+    node.add_post_set_parameters_callback(apply)
+    return settings
+
+
+def _descriptor(entry: Entry) -> ParameterDescriptor:
+    # Dynamic typing lets `1` stand for `1.0`; the settings check the type.
+    descriptor = ParameterDescriptor(
+        description=entry.description, read_only=entry.fixed, dynamic_typing=True
+    )
+    descriptor.additional_constraints = entry.allowed
+    if entry.low is not None and entry.high is not None:
+        if isinstance(entry.default, float):
+            descriptor.floating_point_range = [
+                FloatingPointRange(from_value=float(entry.low), to_value=float(entry.high))
+            ]
+        else:
+            descriptor.integer_range = [
+                IntegerRange(from_value=int(entry.low), to_value=int(entry.high), step=1)
+            ]
+    return descriptor

@@ -1,0 +1,1 @@
+"""Pictures, scores and the report page."""

@@ -1,0 +1,86 @@
+"""Results drawn on images. All pictures are RGB."""
+
+from collections.abc import Callable, Iterable
+from itertools import product
+
+import cv2
+import numpy as np
+
+from active_seg.hypothesis import Box
+from head_core.geometry import transform
+
+OBJECT, SURFACE, FOREGROUND, TRUTH, WHITE = (
+    (255, 205, 30),
+    (70, 150, 255),
+    (255, 60, 90),
+    (40, 230, 110),
+    (255, 255, 255),
+)
+CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
+EDGES = [(a, a | bit) for a in range(8) for bit in (1, 2, 4) if not a & bit]
+
+
+def tint(image: np.ndarray, mask: np.ndarray, colour: tuple[int, int, int], strength: float) -> np.ndarray:
+    mixed = cv2.add(cv2.convertScaleAbs(image, alpha=1 - strength), (*(strength * np.array(colour)), 0))
+    return cv2.copyTo(mixed, mask.view(np.uint8), image.copy())
+
+
+def outline(image: np.ndarray, mask: np.ndarray, colour: tuple[int, int, int], width: int = 2) -> np.ndarray:
+    """In place."""
+    contours = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+    return cv2.drawContours(image, contours, -1, colour, width, cv2.LINE_AA)
+
+
+def segmentation(
+    image: np.ndarray, labels: np.ndarray, box: Box | None, project: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """The surface tinted, the object outlined, and its box. `project` gives the pixels of points."""
+    picture = outline(tint(image, labels == 1, SURFACE, 0.3), labels == 2, OBJECT)
+    corners = transform(box.pose, CORNERS * box.size) if box else np.zeros((1, 3))
+    if corners[:, 2].min() > 0.01:
+        pixels = np.rint(16 * project(corners)).astype(np.int32)
+        cv2.polylines(picture, [pixels[list(edge)] for edge in EDGES], False, WHITE, 1, cv2.LINE_AA, shift=4)
+    return picture
+
+
+def foreground(
+    image: np.ndarray, mask: np.ndarray, known: np.ndarray, boxes: Iterable[tuple[int, ...]] = ()
+) -> np.ndarray:
+    """The foreground tinted, and the unknown greyed."""
+    picture = outline(tint(tint(image, ~known, (90, 90, 90), 0.7), mask, FOREGROUND, 0.35), mask, FOREGROUND)
+    for box in boxes:
+        cv2.rectangle(picture, box, WHITE, 1)
+    return picture
+
+
+def disparity(values: np.ndarray) -> np.ndarray:
+    """Near is red, far is blue, and unknown is black."""
+    known, sample = np.isfinite(values), values[::4, ::4]
+    low, high = np.nanpercentile(sample, (1, 99.5)) if np.isfinite(sample).any() else (0, 1)
+    return _colours((values - low) / max(high - low, 1), cv2.COLORMAP_TURBO) * known[..., None]
+
+
+def heat(share: np.ndarray) -> np.ndarray:
+    return _colours(_strength(share), cv2.COLORMAP_INFERNO)
+
+
+def activity(panorama: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """The activity map over the room, cut to the part that was taught."""
+    strength = cv2.resize(_strength(share), panorama.shape[1::-1])
+    cover = np.minimum(3 * strength, 0.75)[..., None]
+    picture = (
+        panorama * (0.85 - 0.85 * cover) + _colours(0.25 + 0.75 * strength, cv2.COLORMAP_INFERNO) * cover
+    ).astype(np.uint8)
+    x, y, width, height = cv2.boundingRect(panorama.any(axis=2).view(np.uint8))
+    return picture[y : y + height, x : x + width] if width else picture
+
+
+def _strength(share: np.ndarray) -> np.ndarray:
+    """1 at the busiest direction, unless hardly anything happened at all."""
+    known = np.nan_to_num(share).astype(np.float32)
+    return known / max(float(known.max()), 0.05)
+
+
+def _colours(values: np.ndarray, colour_map: int) -> np.ndarray:
+    levels = (np.fmin(np.fmax(values, 0), 1) * 255).astype(np.uint8)
+    return cv2.cvtColor(cv2.applyColorMap(levels, colour_map), cv2.COLOR_BGR2RGB)

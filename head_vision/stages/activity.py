@@ -1,0 +1,172 @@
+"""The one writer of the store: it maps activity, adds views and keeps them up to date."""
+
+from collections import deque
+
+import numpy as np
+
+from head_core.settings import setting
+from head_vision import messages, results, warmup
+from head_vision.messages import SECOND, Fields, Message
+from head_vision.report import drawing
+from head_vision.stages.base import Job, Port, Refusal
+from head_vision.stages.frames import Frame, Waiting
+from head_vision.stages.memory import MemorySettings, MemoryStage
+from persistent_bg import ActivityMap, BackgroundStore
+from persistent_bg.foreground import Foreground
+from persistent_bg.panorama import panorama
+from persistent_bg.sphere import directions
+from persistent_bg.sweep import Sweep
+from persistent_bg.upkeep import Upkeep, UpkeepSettings
+
+LONGEST_DURATION = SECOND // 2  # that one result stands for
+PICTURE_PERIOD = 2 * SECOND
+PICTURE_ROWS = 360
+SPHERE_RADIUS = 1.5  # metres, of the cloud around the head
+STILL = 0.01  # rad/s
+
+
+class Settings(MemorySettings):
+    save_period: float = setting(30.0, "Seconds between two saves of the activity map.", 0.1, 1e6)
+    half_life: float = setting(
+        0.0, "Seconds of looking after which half of the old activity is forgotten. 0: never.", 0, 1e9
+    )
+    upkeep: UpkeepSettings = UpkeepSettings()
+
+
+class Activity(MemoryStage[Settings]):
+    settings_type = Settings
+    writes = True
+
+    def __init__(self, settings: Settings, port: Port) -> None:
+        super().__init__(settings, port, ("foreground/regions", "foreground/mask", "foreground/known"))
+        self._images = deque[Message](maxlen=15)
+        self._map: ActivityMap | None = None
+        self._last: tuple[int, Foreground] | None = None
+        self._saved_at: int | None = None  # None: nothing is unsaved
+        self._drawn_at = -PICTURE_PERIOD
+        self._backdrop: tuple[object, np.ndarray] | None = None
+
+    def opened(self, store: BackgroundStore) -> None:
+        if self._map and self._map.store is store:
+            self._save()
+        self._map, self._sweep = ActivityMap(store, self.settings.half_life or None), Sweep(store)
+        self._upkeep = Upkeep(store, **self.settings.upkeep.model_dump())
+        self._last, self._saved_at, self._drawn_at = None, None, -PICTURE_PERIOD
+
+    def warm(self) -> None:
+        warmup.activity()
+        super().warm()
+
+    def receive(self, topic: str, message: Message) -> None:
+        if topic == "image_raw":
+            self._images.append(message)
+        else:
+            super().receive(topic, message)
+
+    def process(self, frame: Frame) -> bool:
+        self.store()
+        assert self._map
+        regions, mask, known = frame.parts.values()
+        found, stamp = results.to_foreground(mask, known, regions, frame.joints), frame.stamp
+        if self._last:
+            self._map.add(found, min(stamp - self._last[0], LONGEST_DURATION) / SECOND)
+            self._saved_at = stamp if self._saved_at is None else self._saved_at
+        self._last = stamp, found
+        if (
+            self._upkeep.is_due(found, stamp / SECOND)
+            and found.pose
+            and (image := self._image_at(stamp)) is not None
+        ):
+            self._upkeep.refresh(image, found.pose)
+        if self._saved_at is not None and stamp - self._saved_at >= self.settings.save_period * SECOND:
+            self._save()
+        if stamp - self._drawn_at >= PICTURE_PERIOD:
+            self._drawn_at = stamp
+            self._draw(stamp)
+        return True
+
+    def close(self) -> None:
+        self._save()
+        super().close()
+
+    async def add_view(self, job: Job) -> Fields:
+        earliest = max(
+            messages.nanoseconds(job.request.not_before),
+            messages.stamp_of(self._images[-1]) if self._images else 0,
+        )
+
+        def still_image() -> Message:
+            fresh = (image for image in reversed(self._images) if messages.stamp_of(image) >= earliest)
+            return "camera_info" in self.infos and next(
+                (image for image in fresh if self.history.speed(self._exposure(image)) < STILL), None
+            )
+
+        image = await self.until(still_image, 5, "image with camera_info and with head/joint_states at rest")
+        joints = self.history.at(self._exposure(image))
+        for name in self.head.moving(self.head.rig().left) if self.head else ("pan", "tilt"):
+            if name not in joints:
+                raise Refusal("not_homed", f"head/joint_states has no {name}: home the head first")
+        if not self.path.exists():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            BackgroundStore.create(
+                self.path, messages.to_camera(self.infos["camera_info"]), self.head
+            ).close()
+        store = self._needed_store()
+        return {"confirmed": self._sweep.add(messages.to_rgb(image), joints), "views": len(store)}
+
+    async def accept_change(self, _: Job) -> Fields:
+        self._needed_store()
+        older = self._last
+        stamp, found = await self.until(
+            lambda: self._last if self._last is not older else None, 3, "new result of foreground_detection"
+        )
+        if (image := self._image_at(stamp)) is None:
+            raise Refusal("unavailable", "the image of the last result is gone")
+        return {"message": f"{self._upkeep.accept(image, found)} views changed"}
+
+    async def freeze(self, job: Job) -> Fields:
+        self._needed_store().freeze(job.request.data)
+        return {"message": "the views are frozen" if job.request.data else "the views may change"}
+
+    def _needed_store(self) -> BackgroundStore:
+        try:
+            return self.store()
+        except Waiting as reason:
+            raise Refusal("unavailable", str(reason)) from None
+
+    def _exposure(self, image: Message) -> int:
+        return messages.stamp_of(image) + self.time_offset
+
+    def _image_at(self, stamp: int) -> np.ndarray | None:
+        return next(
+            (messages.to_rgb(image) for image in self._images if messages.stamp_of(image) == stamp), None
+        )
+
+    def _save(self) -> None:
+        if self._map and self._saved_at is not None:
+            self._saved_at = None  # a full disk is tried again a period later, with all the activity
+            self._map.save()
+
+    def _draw(self, stamp: int) -> None:
+        assert self._map
+        room, port = self._upkeep.room, self.port
+        header = messages.header(stamp, room.head.profile.base)
+        if port.wanted("activity/image"):
+            with room.current():
+                if self._backdrop is None or self._backdrop[0] is not room.views:
+                    self._backdrop = room.views, panorama(room, PICTURE_ROWS)
+            port.publish(
+                "activity/image", messages.image(header, drawing.activity(self._backdrop[1], self._map.share))
+            )
+        if port.wanted("activity/points"):
+            share = self._map.share
+            looked = np.isfinite(share)
+            centre = np.mean([view.pose[:3, 3] for view in room.views], axis=0) if room.views else 0
+            port.publish(
+                "activity/points",
+                messages.cloud(
+                    header,
+                    centre + SPHERE_RADIUS * directions(len(share))[looked],
+                    drawing.heat(share)[looked],
+                ),
+            )

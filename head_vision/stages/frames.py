@@ -1,0 +1,119 @@
+"""What the stages that work on camera frames share."""
+
+from collections import deque
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+from head_core.settings import setting
+from head_vision import messages
+from head_vision.messages import SECOND, Fields, Message
+from head_vision.stages.base import OK, WARN, Port, Stage, StageSettings
+from head_vision.stages.sync import JointHistory, Synchronizer
+
+SILENT_AFTER = 2.0  # seconds
+
+
+class FrameSettings(StageSettings):
+    image_transport: Literal["raw", "compressed"] = setting("raw", "How the camera's images come.")
+    joint_wait: float = setting(
+        0.2, "How long a frame waits for the joints at its stamp, in seconds of stamps.", 0, 2
+    )
+
+
+F = TypeVar("F", bound=FrameSettings)
+
+
+@dataclass(frozen=True)
+class Frame:
+    stamp: int
+    parts: dict[str, Message]
+    joints: dict[str, float]  # at the exposure; empty if they did not come
+
+    @property
+    def header(self) -> Fields:
+        return messages.header(self.stamp, self.frame_id)
+
+    @property
+    def frame_id(self) -> str:
+        return next(iter(self.parts.values())).header.frame_id
+
+
+class Waiting(Exception):
+    """A frame cannot be used yet, for a reason that the diagnostics give."""
+
+
+class FrameStage(Stage[F]):
+    """Gathers the `topics` of one moment with the joints at that moment, and hands them to `process`."""
+
+    def __init__(self, settings: F, port: Port, topics: tuple[str, ...], rig: str = "") -> None:
+        super().__init__(settings, port)
+        self.sync, self.history = Synchronizer(topics), JointHistory()
+        self.infos: dict[str, Message] = {}  # the latest of each; their stamps are not trusted
+        self.needs_joints = False
+        self.time_offset = round(self.head.rig(rig).time_offset * SECOND) if self.head else 0
+        self.figures |= {"received": 0, "dropped": 0}
+        self._arrivals, self._latencies = deque[tuple[int, float]](maxlen=30), deque[float](maxlen=100)
+        self._heard, self._last_set = dict[str, float](), port.now()
+        self._taken = 0
+
+    def process(self, frame: Frame) -> bool:
+        """Says whether there was anything to do."""
+        raise NotImplementedError
+
+    def receive(self, topic: str, message: Message) -> None:
+        self._heard[topic] = self.port.now()
+        if topic == "head/joint_states":
+            self.history.add(message)
+        elif topic in self.sync.queues:
+            if self.sync.add(topic, message):
+                self.reset()
+            if topic == next(iter(self.sync.queues)):
+                self.figures["received"] += 1
+                self._arrivals.append((self.sync.newest, self._heard[topic]))
+        else:
+            self.infos[topic] = message
+
+    def work(self) -> bool:
+        taken = self.sync.take(self._ready, oldest=self.port.every_frame)
+        if taken is None:
+            if self.port.now() - self._last_set > SILENT_AFTER:
+                self.state = WARN, self._why_silent()
+            return False
+        stamp, parts = taken
+        self._last_set, self._taken = self.port.now(), self._taken + 1
+        self.figures["dropped"] = (
+            self.figures["received"] - self._taken - len(next(iter(self.sync.queues.values())))
+        )
+        self.state = OK, ""
+        try:
+            if not self.process(Frame(stamp, parts, self.history.at(stamp + self.time_offset))):
+                return False
+        except Waiting as reason:
+            self.state = WARN, str(reason)
+            return False
+        self._latencies.append(self.port.now() - dict(self._arrivals).get(stamp, self._last_set))
+        self.figures["latency_ms"] = 1e3 * sorted(self._latencies)[len(self._latencies) * 95 // 100]
+        return True
+
+    def info(self, topic: str) -> Message:
+        if topic not in self.infos:
+            raise Waiting(f"waiting for {topic}")
+        return self.infos[topic]
+
+    def _ready(self, stamp: int) -> bool:
+        exposure, newest = stamp + self.time_offset, self.history.newest
+        coming = self.needs_joints or newest >= max(exposure - SECOND, 0)
+        return (
+            not coming or newest >= exposure or self.sync.newest - stamp >= self.settings.joint_wait * SECOND
+        )
+
+    def _why_silent(self) -> str:
+        now, sync = self.port.now(), self.sync
+        for topic, stamp in sync.latest.items():
+            if now - self._heard.get(topic, -1e9) > SILENT_AFTER:
+                return f"waiting for {topic}"
+            if stamp == 0:
+                return f"the stamps of {topic} are zero"
+        if sync.skew is not None:
+            return f"the stamps of {' and '.join(sync.queues)} differ by {sync.skew / 1e6:.1f} ms or more; see sync_tolerance"
+        return "waiting for head/joint_states"

@@ -1,0 +1,114 @@
+"""The head's joints from its camera, and a watch on the encoders."""
+
+import numpy as np
+
+from head_core.geometry import wrap
+from head_core.settings import setting
+from head_vision import messages, results, warmup
+from head_vision.messages import SECOND, Fields
+from head_vision.stages.base import ERROR, OK, Job, Port, Refusal
+from head_vision.stages.frames import Frame, Waiting
+from head_vision.stages.memory import MemorySettings, MemoryStage
+from persistent_bg import BackgroundStore, Localizer
+from persistent_bg.localizer import LocalizationSettings
+from persistent_bg.pose import Pose
+
+CHECK_PERIOD = SECOND // 2  # between drift checks while nobody reads the pose, and between searches that fail
+CHECK_SPEED = 0.1  # rad/s: on a faster head, a small time offset would look like drift
+DRIFT_CHECKS = 3
+
+
+class Settings(MemorySettings):
+    drift_limit: float = setting(
+        0.01, "Radians between encoders and vision that are reported as drift.", 1e-4, 1
+    )
+    base_limit: float = setting(
+        0.025, "Metres that the base may have moved for homing to go ahead.", 1e-3, 10
+    )
+    localizer: LocalizationSettings = LocalizationSettings()
+
+
+class Localization(MemoryStage[Settings]):
+    settings_type = Settings
+
+    def __init__(self, settings: Settings, port: Port) -> None:
+        super().__init__(settings, port, ("image_raw",))
+        self._frame: Frame | None = None
+        self._pose: Pose | None = None
+        self._checked_at = self._searched_at = -SECOND
+        self._drifting = 0
+
+    def opened(self, store: BackgroundStore) -> None:
+        self._localizer = Localizer(store, **self.settings.localizer.model_dump())
+        self._pose, self._checked_at, self._searched_at = None, -SECOND, -SECOND
+        if len(store):
+            self._localizer.prepare()
+
+    def warm(self) -> None:
+        warmup.localization()
+        super().warm()
+
+    def process(self, frame: Frame) -> bool:
+        self._frame, joints = frame, self.known_joints(frame)
+        solved = self._localizer.room.head.profile.solved
+        has_encoders, wanted = all(name in joints for name in solved), self.port.wanted("localization/pose")
+        check = (
+            has_encoders
+            and frame.stamp - self._checked_at >= CHECK_PERIOD
+            and self.history.speed(frame.stamp + self.time_offset) < CHECK_SPEED
+        )
+        if wanted or check:
+            self._pose = self._find(frame, solved)
+            self.port.publish("localization/pose", results.head_pose(frame.header, self._pose, solved))
+        if check:
+            self._checked_at = frame.stamp
+            if self._pose:
+                drift = self.figures["encoder_error"] = max(
+                    abs(float(wrap(self._pose.joints[name] - joints[name]))) for name in solved
+                )
+                self._drifting = self._drifting + 1 if drift > self.settings.drift_limit else 0
+        if has_encoders and self._drifting >= DRIFT_CHECKS:
+            self.state = (
+                ERROR,
+                f"the encoders are {np.degrees(self.figures['encoder_error']):.1f}° from what the camera sees; home the head",
+            )
+        elif wanted and self._pose is None:
+            self.state = OK, "the image does not match the store"
+        return wanted or check
+
+    async def localize(self, job: Job) -> Fields:
+        older = self._frame
+        frame = await self.until(lambda: self._frame if self._frame is not older else None, 3, "new image")
+        try:
+            store, joints = self.store(), self.known_joints(frame)
+        except Waiting as reason:
+            raise Refusal("unavailable", str(reason)) from None
+        if job.request.homing and len(store) and not store.homed:
+            raise Refusal(
+                "unsure", f"{store.path} was taught without homed encoders, so its angles are not the head's"
+            )
+        image = messages.to_rgb(frame.parts["image_raw"])
+        if (pose := self._localizer.locate(image, joints)) is None:
+            raise Refusal("unsure", "the image matches no taught direction well enough")
+        if (
+            job.request.homing
+            and (moved := self._localizer.displacement(image, pose) or 0) > self.settings.base_limit
+        ):
+            raise Refusal(
+                "unsure",
+                f"parallax shows the camera {100 * moved:.0f} cm from where it was taught: the base has moved",
+            )
+        return {"pose": results.head_pose(frame.header, pose, self._localizer.room.head.profile.solved)}
+
+    def _find(self, frame: Frame, solved: tuple[str, ...]) -> Pose | None:
+        """From the encoders, else from the last frame, else by a search."""
+        image, joints = messages.to_rgb(frame.parts["image_raw"]), frame.joints
+        starts = [joints] if all(name in joints for name in solved) else []
+        starts += [joints | {name: self._pose.joints[name] for name in solved}] if self._pose else []
+        for near in starts if self.settings.localizer.preset == "default" else ():
+            if pose := self._localizer.track(image, near):
+                return pose
+        if self._pose is None and frame.stamp - self._searched_at < CHECK_PERIOD:
+            return None
+        self._searched_at = frame.stamp
+        return self._localizer.locate(image, joints)

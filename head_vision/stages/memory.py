@@ -1,0 +1,91 @@
+"""What the stages that use the store share."""
+
+from pathlib import Path
+from typing import TypeVar
+
+from head_core import Camera
+from head_core.settings import setting
+from head_vision import messages
+from head_vision.stages.base import Port
+from head_vision.stages.frames import Frame, FrameSettings, FrameStage, Waiting
+from persistent_bg import BackgroundStore
+from persistent_bg.store import StoreError
+
+RETRY_AFTER = 1.0  # seconds between two tries at a store that was refused
+
+
+class MemorySettings(FrameSettings):
+    store: str = setting("~/.ros/head_vision/room.db", "The store's file.")
+
+
+M = TypeVar("M", bound=MemorySettings)
+
+
+class MemoryStage(FrameStage[M]):
+    writes = False
+
+    def __init__(self, settings: M, port: Port, topics: tuple[str, ...]) -> None:
+        super().__init__(settings, port, topics)
+        self.path = Path(settings.store).expanduser()
+        self._store: BackgroundStore | None = None
+        self._file: tuple[int, int] | None = None
+        self._refused: tuple[float, StoreError] | None = None
+        self._checked: Camera | None = None
+
+    def opened(self, store: BackgroundStore) -> None:
+        """Builds what works on a store. Also called when the settings change."""
+        raise NotImplementedError
+
+    def warm(self) -> None:
+        if self.path.is_file():
+            try:
+                self._open()
+            except StoreError:
+                return  # the first frame reports it
+
+    def reset(self) -> None:
+        if self._store is not None:
+            self.opened(self._store)
+
+    def close(self) -> None:
+        if self._store is not None:
+            self._store.close()
+        self._store = self._file = self._checked = None
+
+    def store(self) -> BackgroundStore:
+        """Opened when the file appears or is replaced, and checked against the camera."""
+        if not self.path.is_file():
+            raise Waiting(f"there is no store at {self.path} yet; teach the room")
+        store, camera = self._open(), messages.to_camera(self.info("camera_info"))
+        if camera != self._checked:
+            store.check_camera(camera)
+            self._checked = camera
+        return store
+
+    def known_joints(self, frame: Frame) -> dict[str, float]:
+        """The frame's joints, once all are there that carry the camera and that vision does not solve."""
+        head = self.store().head
+        for name in head.moving(head.rig().left) if head else ():
+            if head and name not in frame.joints and name not in head.profile.solved:
+                raise Waiting(
+                    f"head/joint_states has no {name} at the image's stamp, and vision cannot solve it"
+                )
+        return frame.joints
+
+    def _open(self) -> BackgroundStore:
+        status = self.path.stat()
+        if self._store is None or (status.st_dev, status.st_ino) != self._file:
+            if self._refused and self.port.now() - self._refused[0] < RETRY_AFTER:
+                raise StoreError(str(self._refused[1]))
+            MemoryStage.close(self)
+            try:
+                store = BackgroundStore.open(self.path, self.writes)
+            except StoreError as error:
+                self._refused = self.port.now(), error
+                raise
+            self.opened(store)
+            self._store, self._file = store, (status.st_dev, status.st_ino)
+            self.needs_joints = bool(
+                store.head and set(store.head.moving(store.head.rig().left)) - set(store.head.profile.solved)
+            )
+        return self._store

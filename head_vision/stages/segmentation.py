@@ -1,0 +1,153 @@
+"""The fixated object, from a rectified image with disparity or with registered depth."""
+
+from collections import deque
+from typing import Literal
+
+import numpy as np
+
+from active_seg import FixationSegmenter
+from active_seg.geometry import DEPTH_BASELINE, StereoGeometry
+from active_seg.segmenter import Segmentation as Result
+from active_seg.settings import SegmentationSettings
+from head_core.geometry import transform
+from head_core.settings import setting
+from head_vision import messages, results, warmup
+from head_vision.messages import Message
+from head_vision.stages.base import OK, Port
+from head_vision.stages.frames import Frame, FrameSettings, FrameStage, Waiting
+
+OUTPUTS = ("mask", "labels", "object", "points", "markers")
+
+
+class Settings(FrameSettings):
+    rig: str = setting("", "The head's camera rig. Empty: its widest.")
+    source: Literal["disparity", "depth"] = setting("disparity", "`depth` is for a registered RGB-D camera.")
+    sync_tolerance: float = setting(
+        0.015, "Seconds by which the stamps of colour and `depth` may differ.", 0, 0.1
+    )
+    segmenter: SegmentationSettings = SegmentationSettings()
+
+
+class Segmentation(FrameStage[Settings]):
+    settings_type = Settings
+
+    def __init__(self, settings: Settings, port: Port) -> None:
+        # Our own stereo gives each frame its geometry; a depth camera's calibration is fixed.
+        by_depth = settings.source == "depth"
+        super().__init__(
+            settings,
+            port,
+            ("rect/image", "depth") if by_depth else ("rect/image", "disparity", "rect/camera_info"),
+            settings.rig,
+        )
+        self.ignored |= {"disparity" if by_depth else "depth"} | (
+            set() if self.head else {"head/joint_states"}
+        )
+        self._fixations = deque[Message](maxlen=20)
+        self._segmenter: FixationSegmenter | None = None
+        self._following: Message = None  # the fixation that the segmenter started from
+        self.reset()
+
+    def reset(self) -> None:
+        self.sync.tolerance = round(self.settings.sync_tolerance * messages.SECOND) * (
+            self.settings.source == "depth"
+        )
+        self._segmenter = None
+
+    def warm(self) -> None:
+        warmup.segmentation()
+
+    def receive(self, topic: str, message: Message) -> None:
+        if topic != "fixation":
+            return super().receive(topic, message)
+        while self._fixations and messages.stamp_of(self._fixations[-1]) > messages.stamp_of(message):
+            self._fixations.pop()
+        return self._fixations.append(message)
+
+    def process(self, frame: Frame) -> bool:
+        exposure = frame.stamp + self.time_offset
+        fixation = next(
+            (each for each in reversed(self._fixations) if messages.stamp_of(each) <= exposure), None
+        )
+        if fixation is None or fixation.released:
+            if self._following is not None:
+                self._publish(frame, self._following.id, None)
+            self._following, self.state = None, (OK, "nothing is fixated")
+            return False
+        if not any(self.port.wanted(f"segmentation/{name}") for name in OUTPUTS):
+            self.state = OK, "nobody reads the results"
+            return False
+
+        disparity, geometry = self._measurements(frame)
+        if self._segmenter is None or self._segmenter.geometry.camera.size != geometry.camera.size:
+            self._segmenter = FixationSegmenter(
+                geometry.camera, geometry.baseline, **self.settings.segmenter.model_dump()
+            )
+            self._following = None
+        if fixation is not self._following:
+            point = self._in_camera(fixation, frame)
+            pixel = geometry.project(point) if point[2] > 0 else np.full(2, -1)
+            if not np.all((pixel >= 0) & (pixel <= np.subtract(geometry.camera.size, 1))):
+                self._publish(frame, fixation.id, None)
+                raise Waiting("the fixation is outside the image")
+            self._segmenter.fixate(pixel)
+            self._following = fixation
+        pose = self._camera_pose(frame)
+        image = messages.to_rgb(frame.parts["rect/image"])
+        self._publish(
+            frame,
+            fixation.id,
+            self._segmenter.update(
+                image, disparity, geometry=geometry, up=None if pose is None else pose[2, :3]
+            ),
+        )
+        return True
+
+    def _measurements(self, frame: Frame) -> tuple[np.ndarray, StereoGeometry]:
+        if self.settings.source == "depth":
+            geometry = StereoGeometry(
+                messages.to_camera(self.info("rect/camera_info"), rectified=True).pinhole, DEPTH_BASELINE
+            )
+            return geometry.depth(
+                messages.to_depth(frame.parts["depth"])
+            ), geometry  # the same division, the other way
+        rig = self.head and self.head.rig(self.settings.rig)
+        verges = self.head and rig and rig.right and self.head.between(rig.left, rig.right)
+        return results.to_disparity(
+            frame.parts["disparity"],
+            frame.parts["rect/camera_info"],
+            rig.vergence_error if rig and verges else 0.0,
+        )
+
+    def _camera_pose(self, frame: Frame) -> np.ndarray | None:
+        link = self.head and self.head.rig(self.settings.rig).left
+        if self.head and link and all(name in frame.joints for name in self.head.moving(link)):
+            return self.head.pose(link, frame.joints)
+        return None
+
+    def _in_camera(self, fixation: Message, frame: Frame) -> np.ndarray:
+        point, given_in = messages.to_vector(fixation.point), fixation.header.frame_id
+        if given_in in ("", frame.frame_id):
+            return point
+        if self.head is None:
+            raise Waiting(
+                f"the fixation is in {given_in!r} and the image in {frame.frame_id!r}; set the parameter `head`"
+            )
+        if (pose := self._camera_pose(frame)) is None:
+            raise Waiting("waiting for head/joint_states, to find the fixation in the image")
+        return transform(np.linalg.solve(pose, self.head.pose(given_in, frame.joints)), point)
+
+    def _publish(self, frame: Frame, fixation_id: int, result: Result | None) -> None:
+        port, header = self.port, frame.header
+        found, plane = (result.object, result.plane) if result else (None, None)
+        for name in ("mask", "labels"):
+            if result and port.wanted(f"segmentation/{name}"):
+                port.publish(f"segmentation/{name}", messages.image(header, getattr(result, name)))
+        if port.wanted("segmentation/points"):
+            points, colours = (
+                (found.points, found.colours) if found else (np.empty((0, 3)), np.empty((0, 3), np.uint8))
+            )
+            port.publish("segmentation/points", messages.cloud(header, points, colours))
+        if port.wanted("segmentation/markers"):
+            port.publish("segmentation/markers", results.markers(header, found, plane))
+        port.publish("segmentation/object", results.hypothesis(header, fixation_id, found, plane))

@@ -1,0 +1,170 @@
+"""Stereo and segmentation on image files."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from active_seg import FixationSegmenter, StereoMatcher, StereoRig
+from active_seg.geometry import DEPTH_BASELINE, StereoGeometry
+from active_seg.rectification import RectifiedPair
+from active_seg.settings import SegmentationSettings
+from active_seg.stereo import StereoSettings
+from head_core import Camera, Head, settings
+from head_vision import files
+from head_vision.report import drawing
+
+MOST_UPDATES = 9
+
+
+class Settings(settings.Settings):
+    matcher: StereoSettings = StereoSettings()
+    segmenter: SegmentationSettings = SegmentationSettings()
+
+
+@dataclass(frozen=True)
+class Pair:
+    left: Path
+    right: Path
+    calibration: tuple[Path, Path] | None
+    head: str
+    rig: str
+    joints: dict[str, float]
+
+    def rectify(self) -> tuple[StereoRig, RectifiedPair]:
+        if not self.calibration:
+            raise ValueError("--head needs the cameras' --calibration")
+        left, right = map(Camera.load, self.calibration)
+        rig = StereoRig(left, right, Head.load(self.head) if self.head else None, rig=self.rig)
+        return rig, rig.rectify(files.read_image(self.left), files.read_image(self.right), self.joints)
+
+
+@dataclass(frozen=True)
+class View:
+    image: np.ndarray
+    disparity: np.ndarray
+    geometry: StereoGeometry
+    raw: Camera  # of the image in the file
+
+    def rectified(self, at: tuple[int, int]) -> np.ndarray:
+        if not (0 <= at[0] < self.raw.width and 0 <= at[1] < self.raw.height):
+            raise ValueError(f"--at {at[0]} {at[1]} is outside the {self.raw.width}×{self.raw.height} image")
+        return self.geometry.project(self.raw.rays(at)).round(6)
+
+
+def from_pair(pair: Pair, chosen: Settings, focal: float = 0, baseline: float = 0) -> View:
+    if pair.calibration or pair.head:
+        rig, rectified = pair.rectify()
+        raw = rig.cameras[0]
+    elif focal and baseline:
+        left, right = files.read_image(pair.left), files.read_image(pair.right)
+        raw = _centred(left, focal)
+        everything = np.tile(np.array([0, raw.width], np.float32), (raw.height, 1))
+        rectified = RectifiedPair(left, right, StereoGeometry(raw, baseline), (everything, everything))
+    else:
+        raise ValueError(
+            "metres need a calibration: give --calibration, or --focal and --baseline for a rectified pair"
+        )
+    disparity = StereoMatcher(**chosen.matcher.model_dump()).match(rectified.left, rectified.right)
+    return View(rectified.left, rectified.metric(disparity), rectified.geometry, raw)
+
+
+def from_depth(colour: Path, depth: Path, calibration: Path | None, focal: float) -> View:
+    image, metres = files.read_image(colour), files.read_depth(depth)
+    if not (calibration or focal):
+        raise ValueError("--depth needs --camera or --focal")
+    camera = Camera.load(calibration) if calibration else _centred(image, focal)
+    if not image.shape[1::-1] == metres.shape[::-1] == camera.size:
+        raise ValueError(
+            f"colour, depth and calibration differ in size: {image.shape[1::-1]}, {metres.shape[::-1]} and {camera.size}"
+        )
+    if camera.distortion:
+        maps = camera.remapping(camera.pinhole)
+        image, metres = (
+            cv2.remap(image, *maps, cv2.INTER_LINEAR),
+            cv2.remap(metres, *maps, cv2.INTER_NEAREST, borderValue=np.nan),
+        )
+    geometry = StereoGeometry(camera.pinhole, DEPTH_BASELINE)
+    return View(image, geometry.scale / metres, geometry, camera)
+
+
+def stereo(pair: Pair, chosen: Settings, out: Path) -> str:
+    kind = out.suffix.lower()
+    if pair.calibration or pair.head or kind == ".ply":
+        view = from_pair(pair, chosen)
+        disparity = view.disparity
+    else:
+        disparity = StereoMatcher(**chosen.matcher.model_dump()).match(
+            files.read_image(pair.left), files.read_image(pair.right)
+        )
+    known = np.isfinite(disparity)
+    if kind == ".ply":
+        files.write_cloud(out, view.geometry.cloud(disparity)[known], view.image[known])
+    elif kind == ".npy":
+        with out.open("wb") as file:
+            np.save(file, disparity)
+    else:
+        files.write_image(
+            out,
+            np.where(known, disparity, np.float32(np.inf))
+            if kind == ".pfm"
+            else drawing.disparity(disparity),
+        )
+    if not known.any():
+        return "no pixel could be matched: the images are blank, or not a pair"
+    return f"{known.mean():.0%} of the pixels matched, with disparities from {np.nanmin(disparity):.1f} to {np.nanmax(disparity):.1f}"
+
+
+def segment(view: View, at: tuple[int, int], chosen: Settings, out: Path) -> str:
+    geometry = view.geometry
+    segmenter = FixationSegmenter(geometry.camera, geometry.baseline, **chosen.segmenter.model_dump())
+    segmenter.fixate(view.rectified(at))
+    for _ in range(MOST_UPDATES):
+        result = segmenter.update(view.image, view.disparity, geometry=geometry)
+        if result.object is None or result.object.settled:
+            break
+    found, camera = result.object, geometry.camera
+    pictures = {
+        "image": view.image,
+        "mask": result.mask,
+        "labels": result.labels,
+        "disparity": drawing.disparity(view.disparity),
+    }
+    pictures["overlay"] = drawing.segmentation(
+        view.image, result.labels, found.box if found else None, geometry.project
+    )
+    for name, picture in pictures.items():
+        files.write_image(out / f"{name}.png", picture)
+    files.write_cloud(
+        out / "object.ply",
+        *((found.points, found.colours) if found else (np.empty((0, 3)), np.empty((0, 3), np.uint8))),
+    )
+    described = found and {
+        key: value for key, value in asdict(found).items() if key not in ("points", "colours")
+    }
+    rectified = {"camera_matrix": camera.matrix, "rotation": geometry.rotation}
+    files.write_json(
+        out / "object.json",
+        {"object": described, "plane": result.plane and asdict(result.plane), "rectified_image": rectified},
+    )
+    if found is None:
+        return "no object"
+    return f"an object of {' × '.join(f'{1e3 * side:.0f}' for side in found.box.size)} mm at {np.linalg.norm(found.centroid):.3f} m"
+
+
+def calibrate_eyes(pair: Pair, at: tuple[int, int], distance: float) -> np.ndarray:
+    rig, rectified = pair.rectify()
+    view = View(
+        rectified.left,
+        rectified.metric(StereoMatcher().match(rectified.left, rectified.right)),
+        rectified.geometry,
+        rig.cameras[0],
+    )
+    x, y = np.rint(view.rectified(at)).astype(int)
+    return rig.calibrate(rectified, view.disparity, (x, y), distance)
+
+
+def _centred(image: np.ndarray, focal: float) -> Camera:
+    height, width = image.shape[:2]
+    return Camera(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)

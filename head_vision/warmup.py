@@ -1,0 +1,83 @@
+"""Runs each algorithm once on a small made-up scene, so that its kernels are compiled or loaded."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+
+from head_core import Camera, Head
+
+if TYPE_CHECKING:
+    from persistent_bg import BackgroundStore
+
+CAMERA = Camera.from_field_of_view(160, 120, 1.0)
+
+
+def _picture(width: int = CAMERA.width) -> np.ndarray:
+    noise = np.random.default_rng(0).integers(0, 256, (30, width // 4, 3), np.uint8)
+    return cv2.resize(noise, (width, CAMERA.height))
+
+
+def stereo() -> None:
+    from active_seg import StereoMatcher
+    from active_seg.geometry import StereoGeometry
+
+    StereoGeometry(CAMERA, 0.1).cloud(
+        StereoMatcher(dense=True).match(_picture(), np.roll(_picture(), -3, axis=1))
+    )
+
+
+def segmentation() -> None:
+    from active_seg import FixationSegmenter
+
+    table = np.tile(np.linspace(12, 24, CAMERA.height, dtype=np.float32)[:, None], CAMERA.width)
+    table[50:75, 70:90] = table[75, 0]
+    segmenter = FixationSegmenter(CAMERA, 0.1, cell_size=0.012)
+    segmenter.fixate((80, 60))
+    for _ in range(2):
+        segmenter.update(_picture(), table)
+
+
+@contextmanager
+def _room() -> Iterator[tuple["BackgroundStore", np.ndarray, dict[str, float]]]:
+    from persistent_bg import BackgroundStore
+
+    wide, head = _picture(200), Head.load("pan_tilt")
+    with (
+        TemporaryDirectory() as folder,
+        BackgroundStore.create(Path(folder, "room.db"), CAMERA, head) as store,
+    ):
+        for shift in (0, 24):
+            store.add(wide[:, shift : shift + CAMERA.width], {"pan": -shift / CAMERA.fx, "tilt": 0})
+        image = wide[:, : CAMERA.width].copy()
+        image[40:80, 60:90] = 255, 0, 0
+        yield store, image, {"pan": 0.0, "tilt": 0.0}
+
+
+def localization() -> None:
+    from persistent_bg import Localizer
+
+    with _room() as (store, image, _):
+        Localizer(store).locate(image)
+
+
+def foreground() -> None:
+    from persistent_bg import ForegroundDetector
+
+    with _room() as (store, image, joints):
+        ForegroundDetector(store).detect(image, joints)
+
+
+def activity() -> None:
+    from persistent_bg.sphere import in_view
+
+    in_view(CAMERA, np.eye(3), 180)
+
+
+def everything() -> None:
+    for part in (stereo, segmentation, foreground, localization, activity):
+        part()

@@ -1,0 +1,112 @@
+"""A stored view's depth, from the parallax between it and its neighbours."""
+
+import cv2
+import numpy as np
+
+from head_core import Camera
+from head_core.simd import kernel
+from persistent_bg.alignment import contrast
+
+NEAREST = 0.45  # metres
+MOST_PLANES = 32
+WORST = 60  # cost of a pixel that does not match
+STEP_PENALTY, JUMP_PENALTY = 3, 40
+
+
+def nearness(grey: np.ndarray, neighbours: list[tuple[np.ndarray, np.ndarray]], camera: Camera) -> np.ndarray:
+    """Inverse depth at half size, by a plane sweep; NaN where no neighbour sees it.
+
+    A neighbour is its image and the 4×4 motion into its frame."""
+    size, half = camera.size, (camera.width // 2, camera.height // 2)
+    baseline = max(np.linalg.norm(motion[:3, 3]) for _, motion in neighbours)
+    planes = np.linspace(0, 1 / NEAREST, int(np.clip(camera.fx * baseline / NEAREST + 2, 4, MOST_PLANES)))
+    own, others = _detail(grey), [_detail(image) for image, _ in neighbours]
+    matrix, inverse = camera.matrix, np.linalg.inv(camera.matrix)
+    flags, costs = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, np.zeros((len(planes), *half[::-1]), np.float32)
+    measured = np.zeros(half[::-1], np.float32)
+    for other, (_, motion) in zip(others, neighbours, strict=True):
+        warps = [
+            matrix @ (motion[:3, :3] + np.outer(motion[:3, 3], (0, 0, plane))) @ inverse for plane in planes
+        ]
+        # A neighbour speaks only where it sees the pixel at every depth.
+        whole = np.ones(size[::-1], np.uint8)
+        covered = np.minimum(
+            *(
+                cv2.warpPerspective(whole, warp, size, flags=cv2.WARP_INVERSE_MAP)
+                for warp in (warps[0], warps[-1])
+            )
+        )
+        weight = cv2.erode(
+            cv2.resize(covered, half, interpolation=cv2.INTER_NEAREST), np.ones((5, 5), np.uint8)
+        ).astype(np.float32)
+        measured += weight
+        for cost, warp in zip(costs, warps, strict=True):
+            miss = cv2.threshold(
+                cv2.absdiff(own, cv2.warpPerspective(other, warp, size, flags=flags)),
+                WORST,
+                0,
+                cv2.THRESH_TRUNC,
+            )[1]
+            cost += weight * cv2.blur(cv2.resize(miss, half, interpolation=cv2.INTER_AREA), (3, 3))
+    # Where nothing speaks, the far is likelier than the near.
+    costs += (0.1 * np.abs(planes - 0.3)).astype(np.float32)[:, None, None]
+    total = _smooth_down(costs) + _smooth_down(np.ascontiguousarray(costs.transpose(0, 2, 1))).transpose(
+        0, 2, 1
+    )
+    best = cv2.medianBlur(_best(np.ascontiguousarray(total)) * np.float32(planes[1]), 5)
+    return np.where(cv2.dilate(measured, np.ones((5, 5), np.uint8)) > 0, best, np.float32(np.nan))
+
+
+def _detail(grey: np.ndarray) -> np.ndarray:
+    return cv2.convertScaleAbs(contrast(grey), alpha=45, beta=128)
+
+
+@kernel
+def _smooth_down(costs: np.ndarray) -> np.ndarray:
+    """The sum of the semi-global paths down and up the columns of (plane, row, column) costs."""
+    planes, height, width = costs.shape
+    total = np.zeros_like(costs)
+    for direction in range(2):
+        before, now, floor = (
+            np.zeros((planes, width), np.float32),
+            np.zeros((planes, width), np.float32),
+            np.zeros(width, np.float32),
+        )
+        for step in range(height):
+            row, least = height - 1 - step if direction else step, np.full(width, np.float32(1e9))
+            for plane in range(planes):
+                below, same, above = (
+                    before[max(plane - 1, 0)],
+                    before[plane],
+                    before[min(plane + 1, planes - 1)],
+                )
+                cost, out, summed = costs[plane, row], now[plane], total[plane, row]
+                for x in range(width):
+                    best = min(
+                        same[x],
+                        min(below[x], above[x]) + np.float32(STEP_PENALTY),
+                        floor[x] + np.float32(JUMP_PENALTY),
+                    )
+                    out[x] = cost[x] + best - floor[x]
+                    summed[x] += out[x]
+                    least[x] = min(least[x], out[x])
+            before, now, floor = now, before, least
+    return total
+
+
+@kernel
+def _best(costs: np.ndarray) -> np.ndarray:
+    planes, height, width = costs.shape
+    best = np.empty((height, width), np.float32)
+    for y in range(height):
+        for x in range(width):
+            plane = np.argmin(costs[:, y, x])
+            low, here, high = (
+                costs[max(plane - 1, 0), y, x],
+                costs[plane, y, x],
+                costs[min(plane + 1, planes - 1), y, x],
+            )
+            best[y, x] = plane + (
+                (low - high) / (2 * (low + high - 2 * here) + 1e-6) if 0 < plane < planes - 1 else 0
+            )
+    return best

@@ -1,0 +1,43 @@
+"""How a camera with no head profile sits on its pan-tilt unit."""
+
+import numpy as np
+
+from head_core import Head
+from head_core.geometry import rotation_vector
+from head_core.head import Joints
+
+STIFFNESS = 0.02  # holds at zero what the turns do not show
+
+
+def fit_mount(turns: list[tuple[Joints, Joints, np.ndarray]]) -> tuple[np.ndarray, float]:
+    """The mount that explains measured turns between pairs of joint values, and a view's remaining error."""
+    if not turns:
+        return np.eye(3), 0.0
+    head = Head.pan_tilt()
+    expected = np.array(
+        [
+            rotation_vector(head.pose("camera", a)[:3, :3].T @ head.pose("camera", b)[:3, :3])
+            for a, b, _ in turns
+        ]
+    )
+    measured = np.array([rotation_vector(turn) for *_, turn in turns])
+    # The mount carries each measured axis onto the expected one.
+    mount = _nearest_rotation(expected.T @ measured + STIFFNESS**2 * np.eye(3))
+    misses = np.linalg.norm(measured @ mount.T - expected, axis=1)
+    return mount, float(np.median(misses) / np.sqrt(2))
+
+
+def mean_mount(joints: list[dict[str, float]], rotations: list[np.ndarray]) -> np.ndarray:
+    """The mount that best explains cameras whose rotations are known."""
+    head = Head.pan_tilt()
+    return _nearest_rotation(
+        sum(
+            head.pose("camera", angles)[:3, :3].T @ turn
+            for angles, turn in zip(joints, rotations, strict=True)
+        )
+    )
+
+
+def _nearest_rotation(matrix: np.ndarray) -> np.ndarray:
+    left, _, right = np.linalg.svd(matrix)
+    return left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right

@@ -1,0 +1,51 @@
+"""The remembered room as one picture."""
+
+import cv2
+import numpy as np
+
+from persistent_bg.room import Room
+from persistent_bg.sphere import in_view
+
+FEATHER = 4  # a view's weight falls towards its edge with this power, so that parallax leaves no ghosts
+
+
+def panorama(room: Room, rows: int = 720) -> np.ndarray:
+    """RGB, laid out as in `sphere`, and black where nothing was taught."""
+    camera = room.camera
+    with room.current():
+        # The first appearance of each view, thinned where the views are dense.
+        chosen, gazes = [], np.empty((0, 3))
+        for view in room.views:
+            if not (gazes @ view.pose[:3, 2] > np.cos(0.15 * camera.field_of_view.min())).any():
+                chosen.append(view)
+                gazes = np.vstack([gazes, view.pose[:3, 2]])
+
+        def draw(
+            rows: int, gains: np.ndarray, power: int
+        ) -> tuple[np.ndarray, list[tuple[np.ndarray, np.ndarray]]]:
+            sums, parts = np.zeros((2 * rows * rows, 4), np.float32), []
+            for view, gain in zip(chosen, gains, strict=True):
+                cells, pixels = in_view(camera, view.pose[:3, :3], rows)
+                # Remapping takes no more than 32,767 columns, so the list is folded into rows.
+                maps = np.resize(pixels, (len(pixels) // 1024 + 1, 1024, 2)).astype(np.float32)
+                colours = cv2.remap(
+                    room.colour(view), maps, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+                )
+                colours = colours.reshape(-1, 3)[: len(cells)]
+                weights = (
+                    np.prod(1.001 - np.abs((2 * pixels + 1) / camera.size - 1), axis=1, keepdims=True)
+                    ** power
+                )
+                sums[cells] += np.column_stack([colours * gain * weights, weights])
+                parts.append((cells, colours))
+            return sums[:, :3] / np.maximum(sums[:, 3:], 1e-30), parts
+
+        # Each view has its own exposure: they are pulled towards their blend a few times.
+        gains = np.ones((len(chosen), 3))
+        for _ in range(6):
+            blend, parts = draw(60, gains, 0)
+            gains = np.reshape(
+                [(blend[cells].sum(axis=0) + 1) / (colours.sum(axis=0) + 1) for cells, colours in parts],
+                (-1, 3),
+            )
+        return draw(rows, gains, FEATHER)[0].clip(0, 255).astype(np.uint8).reshape(rows, 2 * rows, 3)

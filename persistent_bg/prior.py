@@ -1,0 +1,35 @@
+"""The activity map as a prior on foreground."""
+
+import cv2
+import numpy as np
+
+from persistent_bg.room import Room
+from persistent_bg.sphere import cell_of
+
+TYPICAL_SHARE = 0.02  # a direction with this share of foreground is swayed neither way
+TRUSTED_AFTER = 30.0  # seconds of looking
+
+
+class ActivityPrior:
+    """Bounded by `strength`, so that clear evidence wins in the quietest corner. It follows the store's revision."""
+
+    def __init__(self, room: Room, strength: float) -> None:
+        self._room, self._strength, self._revision = room, strength, -1
+        self._map: np.ndarray | None = None
+
+    def log_odds(self, rotation: np.ndarray) -> np.ndarray | float:
+        """For each cell of a camera's image."""
+        room = self._room
+        if self._strength and self._revision != room.revision:
+            self._revision, (looked, occupied) = room.revision, room.store.activity()
+            share = (occupied + TYPICAL_SHARE * TRUSTED_AFTER) / (looked + TRUSTED_AFTER)
+            self._map = (
+                (self._strength * np.tanh(np.log(share / TYPICAL_SHARE) / 2)).astype(np.float32)
+                if looked.any()
+                else None
+            )
+        if self._map is None:
+            return 0.0
+        x, y = room.lens.rays[:, 2::4, 2::4]
+        rays = np.dstack([x, y, np.ones_like(x)]) @ rotation.T
+        return cv2.resize(self._map[cell_of(rays, len(self._map))], room.lens.cells.size)

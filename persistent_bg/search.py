@@ -1,0 +1,99 @@
+"""Guesses where an image looks, by sliding its thumbnail over those of the stored views."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+from scipy import fft
+
+from head_core.geometry import rotation_about
+from persistent_bg.alignment import Pyramid, contrast
+from persistent_bg.room import Room, View
+
+GUESSES = 8
+THUMBNAIL_PIXELS = 2400
+REACH = 0.38  # share of the thumbnail's size by which it slides
+SPACING = 0.2  # share of the field of view within which a further view adds nothing
+
+
+class Search:
+    """Its cost follows the area that was taught, not the number of views."""
+
+    def __init__(self, room: Room) -> None:
+        self.room, self.views = room, room.views
+        camera = room.camera
+        # Equal angles for each pixel, so that a turn is nearly a shift.
+        extent = np.minimum(camera.field_of_view, 1.5) * 0.96
+        self._pitch = float(np.sqrt(extent.prod() / THUMBNAIL_PIXELS))
+        self._size = np.maximum(np.rint(extent / self._pitch).astype(int), 8)
+        across, down = np.meshgrid(
+            *((np.arange(count) - (count - 1) / 2) * self._pitch for count in self._size)
+        )
+        angle = np.hypot(across, down)
+        self._plane = (across + 1j * down) * np.sinc(angle / np.pi) / np.cos(angle)
+        self._level = int(np.clip(np.log2(self._pitch * camera.fx) + 0.3, 0, 3))
+        self._reach = (self._size * REACH).astype(int)
+        self._shape = [fft.next_fast_len(int(side), real=True) for side in (self._size + self._reach)[::-1]]
+        self._columns, self._rows = (np.arange(-reach, reach + 1) for reach in self._reach)
+        overlap = np.outer(1 - np.abs(self._rows) / self._size[1], 1 - np.abs(self._columns) / self._size[0])
+        self._weights = (overlap**-0.5).astype(np.float32)
+
+        self._keys, gazes = list[View](), np.empty((0, 3))
+        for view in room.views:
+            if not (gazes @ view.pose[:3, 2] > np.cos(SPACING * extent.min())).any():
+                self._keys.append(view)
+                gazes = np.vstack([gazes, view.pose[:3, 2]])
+        thumbnails = [
+            self._thumbnail(Pyramid(room.store.preview(view.record.id)), _roll(view.pose))
+            for view in self._keys
+        ]
+        self._spectra = fft.rfft2(np.array(thumbnails), self._shape)
+
+    def rounds(self, image: Pyramid, upright: np.ndarray) -> Iterator[list[tuple[View, np.ndarray]]]:
+        """Views, each with a rotation of the camera: by the whole image and then, since something may be
+        in the way, by its parts. `upright` is any pose with the camera's roll."""
+        roll = _roll(upright)
+        thumbnail = self._thumbnail(image, roll)
+        yield self._guesses(thumbnail, roll)
+        across = np.linspace(-1, 1, thumbnail.shape[1])
+        parts = across < -0.3, across > 0.3, across < 0.3, across > -0.3, np.abs(across) > 0.4
+        yield [guess for part in parts for guess in self._guesses(thumbnail * part, roll)]
+
+    def _guesses(self, thumbnail: np.ndarray, roll: float) -> list[tuple[View, np.ndarray]]:
+        product = self._spectra * fft.rfft2(thumbnail, self._shape).conj()
+        rows = fft.ifft(product, axis=1, overwrite_x=True)[:, self._rows]
+        scores = (fft.irfft(rows, self._shape[1], axis=2)[..., self._columns] * self._weights).reshape(
+            len(product), -1
+        )
+        guesses = []
+        for key in np.argsort(-scores.max(axis=1))[:GUESSES]:
+            view, (row, column) = self._keys[key], divmod(scores[key].argmax(), len(self._columns))
+            turn = rotation_about(np.array([-self._rows[row], self._columns[column], 0]) * self._pitch)
+            guesses.append(
+                (
+                    view,
+                    view.pose[:3, :3]
+                    @ rotation_about((0, 0, -_roll(view.pose)))
+                    @ turn
+                    @ rotation_about((0, 0, roll)),
+                )
+            )
+        return guesses
+
+    def _thumbnail(self, image: Pyramid, roll: float) -> np.ndarray:
+        camera, plane = self.room.camera, self._plane * np.exp(-1j * roll)
+        maps = (
+            (plane.real * camera.fx + camera.cx) / 2**self._level,
+            (plane.imag * camera.fy + camera.cy) / 2**self._level,
+        )
+        grey = image.grey(self._level).astype(np.float32, copy=False)
+        thumbnail = contrast(
+            cv2.remap(grey, *np.float32(maps), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE),
+            self._level + 1,
+        )
+        return thumbnail / (np.linalg.norm(thumbnail) + np.float32(1))
+
+
+def _roll(pose: np.ndarray) -> float:
+    """The turn about the optical axis from a level camera to this one."""
+    return float(np.arctan2(-pose[2, 0], -pose[2, 1]))

@@ -1,0 +1,139 @@
+"""Keeps a store's views up to date (Duhon et al., section V)."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+
+from head_core.geometry import rotation_vector
+from head_core.images import shrink, to_rgb
+from head_core.settings import Settings, setting
+from persistent_bg.foreground import Foreground
+from persistent_bg.pose import Pose
+from persistent_bg.room import Room, View
+from persistent_bg.store import BackgroundStore
+
+NEAR_VIEW = np.radians(
+    3
+)  # a view is refreshed only this close to where it was taught, so that it cannot wander
+STILL = np.radians(0.5)  # per second
+LONGEST_GAP = 2.0  # seconds between two results that still count as watching
+OTHER_LIGHT = 0.12  # log ratio, beyond exposure, that makes another appearance
+
+
+class UpkeepSettings(Settings):
+    quiet_period: float = setting(120.0, "Seconds without foreground before a view is refreshed.", 0.1, 1e9)
+    appearances: int = setting(3, "Kinds of light kept for each view, the taught one among them.", 2, 8)
+
+
+class Upkeep:
+    """The taught image of each view stays, unless a change is accepted. The keywords are those of `UpkeepSettings`."""
+
+    def __init__(self, store: BackgroundStore, **settings: Any) -> None:
+        self.settings, self.room = UpkeepSettings.parse(settings), Room(store)
+        self._quiet = 0.0
+        self._last: tuple[float, Pose] | None = None
+        self._refreshed: dict[int, float] = {}
+
+    def is_due(self, found: Foreground, time: float) -> bool:
+        """Takes every result, and says whether its image should go to `refresh`."""
+        last, pose = self._last, found.pose
+        self._last = (time, pose) if pose else None
+        if not (pose and last and found.known.any()) or found.regions or not 0 < time - last[0] < LONGEST_GAP:
+            self._quiet = 0.0
+            return False
+        self._quiet += time - last[0]
+        turn = np.linalg.norm(rotation_vector(last[1].rotation.T @ pose.rotation))
+        if (
+            self._quiet < self.settings.quiet_period
+            or turn > STILL * (time - last[0]) + 3e-4
+            or found.known.mean() < 0.95
+        ):
+            return False
+        with self.room.current():
+            view = None if self.room.store.frozen else self._view_at(pose)
+        if (
+            view is None
+            or 0 <= time - self._refreshed.get(view.record.view, -np.inf) < self.settings.quiet_period
+        ):
+            return False
+        self._refreshed[view.record.view] = time
+        return True
+
+    def refresh(self, image: np.ndarray, pose: Pose) -> None:
+        """Stores an image of the empty room in place of the appearance under the same light, or beside the others."""
+        room = self.room
+        with room.current():
+            if (view := self._view_at(pose)) is None:
+                return
+            later = [other for other in room.views if other.record.view == view.record.view][1:]
+            alike = [other for other in later if self._same_light(image, pose, other)]
+        stale = alike or later[: len(later) + 2 > self.settings.appearances]
+        self._add(image, pose, view, replacing=stale[0].record.id if stale else None)
+
+    def accept(self, image: np.ndarray, found: Foreground) -> int:
+        """Makes a result's foreground part of the room, in every view that shows it. Returns how many changed."""
+        if found.pose is None or not found.regions:
+            return 0
+        room, camera, pose = self.room, self.room.store.camera, found.pose
+        reach = camera.width // 25 | 1  # its shadow, and its parallax
+        grown, image = cv2.dilate(found.mask.view(np.uint8), np.ones((reach, reach), np.uint8)), to_rgb(image)
+        with room.current():
+            views = room.nearest(pose.rotation)
+        rays, changed = (
+            camera.rays(np.dstack(np.meshgrid(np.arange(camera.width), np.arange(camera.height)))),
+            0,
+        )
+        for view in views:
+            turned = rays @ view.pose[:3, :3].T @ pose.rotation
+            maps = np.where(turned[..., 2:] > 0.2, camera.project(turned), -1e4).astype(np.float32)
+            covered, seen = (
+                cv2.remap(part, maps, None, cv2.INTER_NEAREST) > 0 for part in (grown, np.ones_like(grown))
+            )
+            if covered.any():
+                old, new = room.store.image(view.record.id), cv2.remap(image, maps, None, cv2.INTER_LINEAR)
+                rest = seen & ~covered
+                gain = np.median((old[rest] + 1.0) / (new[rest] + 1.0), axis=0) if rest.any() else 1
+                old[covered] = np.clip(new[covered] * gain, 0, 255)
+                record = view.record
+                rotation = np.reshape(record.rotation, (3, 3)) if record.rotation else None
+                room.store.add(
+                    old,
+                    record.joints,
+                    homed=record.homed,
+                    rotation=rotation,
+                    view=record.view,
+                    replacing=record.id,
+                )
+                changed += 1
+        # The other views got the new thing at a guessed depth; this one has it right.
+        self._add(image, pose, views[0], own_view=True)
+        return changed + 1
+
+    def _add(
+        self, image: np.ndarray, pose: Pose, near: View, own_view: bool = False, replacing: int | None = None
+    ) -> None:
+        record = near.record
+        rotation, view = pose.rotation if record.rotation else None, None if own_view else record.view
+        self.room.store.add(
+            image, pose.joints, homed=record.homed, rotation=rotation, view=view, replacing=replacing
+        )
+
+    def _view_at(self, pose: Pose) -> View | None:
+        for view in self.room.nearest(pose.rotation)[:1]:
+            taught = self.room.pose(self.room.store.taught_joints(view.record.view))
+            if np.linalg.norm(taught[:3, 2] - pose.rotation[:, 2]) < NEAR_VIEW:
+                return view
+        return None
+
+    def _same_light(self, image: np.ndarray, pose: Pose, view: View) -> bool:
+        room = self.room
+        warp = room.camera.matrix @ pose.rotation.T @ view.pose[:3, :3] @ np.linalg.inv(room.camera.matrix)
+        stored = cv2.warpPerspective(
+            room.colour(view), warp, room.camera.size, borderMode=cv2.BORDER_REPLICATE
+        )
+        ours, theirs = (
+            np.log(shrink(part, (12, 9))[1:-1, 1:-1] + 8.0)
+            for part in (room.lens.straighten(to_rgb(image)), stored)
+        )
+        return bool(np.percentile(np.abs(ours - theirs - np.median(ours - theirs)), 95) < OTHER_LIGHT)
