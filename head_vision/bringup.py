@@ -9,13 +9,17 @@ from posixpath import join
 from typing import Any
 
 from head_core import Head
-from head_core.settings import nearest
+from head_core.settings import nearest, read_yaml
 from head_vision.stages.wiring import NODES
 
 CONFIG = Path(__file__).parent / "config"
 STEREO = ("stereo_disparity", "fixation_segmentation")
 MEMORY = ("pan_tilt_localization", "foreground_detection", "activity_map")
 MOTION = ("head_driver", "head_behavior")
+PLUGINS = {
+    "mock": "mock_components/GenericSystem",
+    "topic": "joint_state_topic_hardware_interface/JointStateTopicSystem",
+}
 PRIVATE_DOMAINS = range(64, 96)
 
 
@@ -124,6 +128,7 @@ def suite(
     placements += [
         place("head_driver"),
         place("head_behavior", "", {f"{wide}/left/camera_info": camera(f"{wide}/left")["camera_info"]}),
+        place("motor_bridge"),
         place("sim_head"),
     ]
     return [placement for placement in placements if placement.node in nodes]
@@ -135,6 +140,55 @@ def simulation(
     """`suite` on the simulator, whose time can stand still for longer than a real head's silence."""
     driver = {"allow_assumed_limits": True, "silence": 20.0, **(settings or {}).get("head_driver", {})}
     return suite(head, (*nodes, "sim_head"), settings={**(settings or {}), "head_driver": driver}, **options)
+
+
+def visualizer(head: str, placements: list[Placement], namespace: str) -> Placement:
+    """Beside the suite's own nodes."""
+    narrow = list(Head.load(head).profile.rigs)[-1]
+    topics = ("rect/image", "rect/camera_info", "disparity", "segmentation/labels", "segmentation/object")
+    remappings = {topic: f"{narrow}/{topic}" for topic in topics}
+    remappings |= {"image_raw": each.resolve("image_raw") for each in placements if each.node in MEMORY}
+    return Placement("visualizer", namespace, remappings=remappings)
+
+
+def rviz(head: Head, namespace: str) -> dict[str, Any]:
+    """config/head.rviz with a head's rigs and base, in a namespace."""
+    rigs, layout = list(head.profile.rigs), read_yaml(CONFIG / "head.rviz")
+    manager, ours = layout["Visualization Manager"], {"peripheral": rigs[0], "foveal": rigs[-1]}
+    manager["Global Options"]["Fixed Frame"] = head.profile.base
+    for entry in manager["Displays"] + manager["Tools"]:
+        for topic in (entry[key] for key in ("Topic", "Description Topic") if key in entry):
+            first, *rest = topic["Value"].strip("/").split("/")
+            topic["Value"] = join(namespace, ours.get(first, first), *rest)
+    return layout
+
+
+def description(head: Head, hardware: str, namespace: str) -> str:
+    """The URDF with the plugin for `hardware`: "mock", "topic" or a plugin's name."""
+    from lxml import etree
+
+    if hardware == "existing":
+        return head.urdf
+    if hardware not in PLUGINS and "/" not in hardware:
+        raise ValueError(
+            f"hardware is mock, topic, existing or a plugin such as my_package/MySystem, not {hardware!r}"
+        )
+    robot = etree.fromstring(head.urdf.encode())
+    if not (plugins := robot.findall("ros2_control/hardware/plugin")):
+        raise ValueError(f"{head.profile.urdf} has no <ros2_control> tag with a hardware plugin")
+    # The plugin's default topic names differ between its code and its README.
+    topics = {
+        "joint_commands_topic": "hardware/joint_commands",
+        "joint_states_topic": "hardware/joint_states",
+    }
+    parameters = {name: join(namespace, topic) for name, topic in topics.items()} | {
+        "trigger_joint_command_threshold": "-1"
+    }
+    for plugin in plugins:
+        plugin.text = PLUGINS.get(hardware, hardware)
+        for name, value in parameters.items() if hardware == "topic" else ():
+            etree.SubElement(plugin.getparent(), "param", name=name).text = value
+    return etree.tostring(robot, encoding="unicode")
 
 
 def transport_environment() -> dict[str, str]:

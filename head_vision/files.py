@@ -64,16 +64,15 @@ def image_files(folder: Path) -> list[Path]:
     ]
     if not found:
         raise ValueError(f"{folder} holds no images")
-    return sorted(
-        found,
-        key=lambda path: (
-            [
-                int(part) if index % 2 else part
-                for index, part in enumerate(re.split(r"(\d+)", path.stem.casefold()))
-            ],
-            path.name,
-        ),
-    )
+    return natural_order(found)
+
+
+def natural_order(paths: list[Path]) -> list[Path]:
+    def key(path: Path) -> tuple[list, str]:
+        parts = re.split(r"(\d+)", path.stem.casefold())
+        return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
+
+    return sorted(paths, key=key)
 
 
 def video_frames(path: Path) -> Iterator[tuple[float, np.ndarray]]:
@@ -129,10 +128,9 @@ def write_json(path: Path, content: Any) -> None:
 def claim(path: Path, overwrite: bool, *inputs: Path | None, folder: bool = False) -> None:
     """Makes room for a result. It replaces no earlier one unasked, and never an input."""
     for given in filter(None, inputs):
-        if path.resolve() == given.resolve() or (
-            given.is_dir() and path.resolve().is_relative_to(given.resolve())
-        ):
-            raise ValueError(f"{path} would change the input {given}; choose another --out")
+        ours, theirs = path.resolve(), given.resolve()
+        if ours.is_relative_to(theirs) or (overwrite and theirs.is_relative_to(ours)):
+            raise ValueError(f"{path} could change the input {given}; choose another --out")
     if path.exists() and not overwrite and not (path.is_dir() and not any(path.iterdir())):
         raise ValueError(f"{path} already exists; choose another --out, or pass --overwrite")
     (path if folder else path.parent).mkdir(parents=True, exist_ok=True)

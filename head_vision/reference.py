@@ -15,6 +15,7 @@ FIXED = (
     "source",
     "pose_source",
     "watch_hardware",
+    "motors",
     "preset",
     "scene",
     "mechanics",

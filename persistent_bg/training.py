@@ -10,6 +10,7 @@ from persistent_bg import field
 from persistent_bg.foreground import ForegroundDetector
 
 NOT_GIVEN = -1
+MOST_EXAMPLES = 300  # eight weights need no more
 
 
 def examples(
@@ -33,3 +34,11 @@ def examples(
             )
             found.append((features, np.where(missing, NOT_GIVEN, foreground)))
     return found
+
+
+def fit(detector: ForegroundDetector, given: list[field.Example]) -> field.Weights:
+    """Weights for the detector's preset. The paper's are left as its objective gives them."""
+    given = given[:: 1 + len(given) // MOST_EXAMPLES]
+    if detector.settings.preset == "paper":
+        return field.train(given, *detector.names)
+    return field.calibrate(field.train(given, *detector.names), given)

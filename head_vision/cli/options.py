@@ -12,6 +12,7 @@ Assignments = Annotated[
 ]
 SettingsFile = Annotated[Path | None, typer.Option("--settings", help="Settings in a YAML file.")]
 HeadName = Annotated[str, typer.Option(help="A shipped head's name, or the path of a profile.")]
+Topic = Annotated[str, typer.Option(metavar="TOPIC", help="An image topic, where the bag leaves a choice.")]
 Joints = Annotated[list[str] | None, typer.Option("--joint", metavar="NAME=RADIANS", help="A joint's angle.")]
 
 

@@ -48,7 +48,7 @@ class StageNode(Node):
             topic: self.create_publisher(
                 interface(kind),
                 topic,
-                _qos(topic, kind),
+                qos_for(topic, kind),
                 event_callbacks=PublisherEventCallbacks(use_default_callbacks=False),
             )
             for topic, kind in self.host.gives.items()
@@ -127,6 +127,9 @@ class StageNode(Node):
     def now(self) -> float:
         return time.monotonic()
 
+    def stamp(self) -> int:
+        return self.get_clock().now().nanoseconds
+
     def _reconfigure(self, settings: StageSettings) -> None:
         self.host.reconfigure(settings)
 
@@ -135,10 +138,7 @@ class StageNode(Node):
         self.host.deliver(topic, message)
 
     def _follow_inputs(self) -> None:
-        """Subscribes to what the stage wants now, as reliably as its publishers send.
-
-        A best-effort reader loses most large images, and a reliable one never meets a best-effort camera.
-        """
+        """Subscribes to what the stage wants now."""
         wanted = self.host.takes.keys() - self.host.stage.ignored
         if wanted == self.inputs.keys() and self.now() - self._looked < LOOK_PERIOD:
             return
@@ -147,21 +147,9 @@ class StageNode(Node):
             self.destroy_subscription(self.inputs.pop(topic))
         for topic in wanted:
             suffix, kind = self.host.source(topic)
-            name, qos, current = (
-                self.resolve_topic_name(topic) + suffix,
-                _qos(topic, kind),
-                self.inputs.get(topic),
-            )
-            offers = [info.qos_profile for info in self.get_publishers_info_by_topic(name)]
-            if any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offers):
-                qos.reliability = ReliabilityPolicy.BEST_EFFORT
-            if any(offer.durability == DurabilityPolicy.VOLATILE for offer in offers):
-                qos.durability = DurabilityPolicy.VOLATILE
-            if current and (
-                not offers
-                or (current.qos_profile.reliability, current.qos_profile.durability)
-                == (qos.reliability, qos.durability)
-            ):
+            name, current = self.resolve_topic_name(topic) + suffix, self.inputs.get(topic)
+            qos = matching_qos(self, name, topic, kind)
+            if current and (current.qos_profile == qos or not self.count_publishers(name)):
                 continue
             if current:
                 self.destroy_subscription(current)
@@ -219,7 +207,24 @@ class StageNode(Node):
         self._spinner.wake()
 
 
-def _qos(topic: str, kind: str) -> QoSProfile:
+def qos_for(topic: str, kind: str) -> QoSProfile:
+    """Always reliable, so that rviz can read it."""
     if topic.endswith(LATCHED):
         return QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     return QoSProfile(depth=50 if kind == JOINTS else 5)
+
+
+def matching_qos(node: Node, resolved: str, topic: str, kind: str = "") -> QoSProfile:
+    """To read a topic as reliably as its publishers send.
+
+    A best-effort reader loses most large images, and a reliable one never meets a best-effort camera.
+    """
+    qos, offers = (
+        qos_for(topic, kind),
+        [info.qos_profile for info in node.get_publishers_info_by_topic(resolved)],
+    )
+    if any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offers):
+        qos.reliability = ReliabilityPolicy.BEST_EFFORT
+    if any(offer.durability == DurabilityPolicy.VOLATILE for offer in offers):
+        qos.durability = DurabilityPolicy.VOLATILE
+    return qos

@@ -71,8 +71,15 @@ def activity(panorama: np.ndarray, share: np.ndarray) -> np.ndarray:
     picture = (
         panorama * (0.85 - 0.85 * cover) + _colours(0.25 + 0.75 * strength, cv2.COLORMAP_INFERNO) * cover
     ).astype(np.uint8)
+    return taught_part(panorama, picture)
+
+
+def taught_part(panorama: np.ndarray, picture: np.ndarray | None = None) -> np.ndarray:
+    """The panorama, or a picture laid out like it, without its black margins."""
     x, y, width, height = cv2.boundingRect(panorama.any(axis=2).view(np.uint8))
-    return picture[y : y + height, x : x + width] if width else picture
+    return (panorama if picture is None else picture)[
+        y : y + (height or len(panorama)), x : x + (width or panorama.shape[1])
+    ]
 
 
 def _strength(share: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 
-from head_core import Head
+from head_core import Camera, Head
 from head_vision.sim.settings import FIGURE, SceneSettings
 from head_vision.sim.world import World
 from persistent_bg import BackgroundStore
@@ -15,19 +15,26 @@ from persistent_bg.sweep import sweep_stops
 
 Lesson = tuple[np.ndarray, dict[str, float], np.ndarray]  # image, joints, true mask
 LOWER, UPPER = (-1.05, 0.0), (1.05, 0.3)  # of the BiSight's pan and tilt
+TABLE_TILT = 0.6
 TRAINING_SEEDS = range(1000, 1024)  # apart from those of the demo, the tests and the benchmarks
 
 
-def teach(
-    head: Head, scene: SceneSettings, path: Path, lower: tuple = LOWER, upper: tuple = UPPER
-) -> BackgroundStore:
+def stops(head: Head, camera: Camera) -> list[tuple[float, float]]:
+    """A sweep of the part of the room in which things happen, down to the table."""
+    pan, tilt = map(head.joints.__getitem__, head.profile.solved)
+    assert tilt.axis is not None
+    tilts = np.sort(np.array([LOWER[1], TABLE_TILT]) * tilt.axis[1])
+    return sweep_stops(camera, (max(LOWER[0], pan.lower), tilts[0]), (min(UPPER[0], pan.upper), tilts[1]))
+
+
+def teach(head: Head, scene: SceneSettings, path: Path) -> BackgroundStore:
     """A store of a scene's room, empty and in steady light."""
     frame, rest = head.rig().left, dict.fromkeys(head.profile.joints, 0.0)
     with (
         World(head, scene.model_copy(update={"figure": False, "light_change": 0.0})) as world,
         BackgroundStore.create(path, world.cameras[frame], head) as store,
     ):
-        for stop in sweep_stops(store.camera, lower, upper):
+        for stop in stops(head, store.camera):
             joints = rest | dict(zip(head.profile.solved, stop, strict=True))
             world.set(joints)
             store.add(world.look(frame)[0], joints)

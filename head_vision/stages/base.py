@@ -58,6 +58,9 @@ class Port(Protocol):
     def now(self) -> float:
         """Seconds, for watchdogs and time-outs only. Results take their time from stamps."""
 
+    def stamp(self) -> int:
+        """For a measurement that is taken now."""
+
 
 class StageSettings(Settings):
     head: str = setting("", "A shipped head's name, or the path of a profile.")

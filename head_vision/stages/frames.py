@@ -49,12 +49,13 @@ class FrameStage(Stage[F]):
         super().__init__(settings, port)
         self.sync, self.history = Synchronizer(topics), JointHistory()
         self.infos: dict[str, Message] = {}  # the latest of each; their stamps are not trusted
-        self.needs_joints = False
+        self.needs_joints, self.needs_info = False, set[str]()
         self.time_offset = round(self.head.rig(rig).time_offset * SECOND) if self.head else 0
         self.figures |= {"received": 0, "dropped": 0}
         self._arrivals, self._latencies = deque[tuple[int, float]](maxlen=30), deque[float](maxlen=100)
         self._heard, self._last_set = dict[str, float](), port.now()
-        self._taken = 0
+        self._taken, self._ended = 0, False
+        self.last_obstacle = ""  # why a frame was last skipped
 
     def process(self, frame: Frame) -> bool:
         """Says whether there was anything to do."""
@@ -74,10 +75,12 @@ class FrameStage(Stage[F]):
             self.infos[topic] = message
 
     def work(self) -> bool:
+        if self.port.every_frame and not self._ended and self.needs_info - self.infos.keys():
+            return False  # a bag may bring its first image before the calibration
         taken = self.sync.take(self._ready, oldest=self.port.every_frame)
         if taken is None:
             if self.port.now() - self._last_set > SILENT_AFTER:
-                self.state = WARN, self._why_silent()
+                self.state = WARN, self.why_silent()
             return False
         stamp, parts = taken
         self._last_set, self._taken = self.port.now(), self._taken + 1
@@ -89,11 +92,16 @@ class FrameStage(Stage[F]):
             if not self.process(Frame(stamp, parts, self.history.at(stamp + self.time_offset))):
                 return False
         except Waiting as reason:
-            self.state = WARN, str(reason)
+            self.state, self.last_obstacle = (WARN, str(reason)), str(reason)
+            self.figures["skipped"] = self.figures.get("skipped", 0) + 1
             return False
         self._latencies.append(self.port.now() - dict(self._arrivals).get(stamp, self._last_set))
         self.figures["latency_ms"] = 1e3 * sorted(self._latencies)[len(self._latencies) * 95 // 100]
         return True
+
+    def flush(self) -> None:
+        """No more joints will come, so no frame waits for them."""
+        self._ended = True
 
     def info(self, topic: str) -> Message:
         if topic not in self.infos:
@@ -102,12 +110,12 @@ class FrameStage(Stage[F]):
 
     def _ready(self, stamp: int) -> bool:
         exposure, newest = stamp + self.time_offset, self.history.newest
-        coming = self.needs_joints or newest >= max(exposure - SECOND, 0)
+        coming = not self._ended and (self.needs_joints or newest >= max(exposure - SECOND, 0))
         return (
             not coming or newest >= exposure or self.sync.newest - stamp >= self.settings.joint_wait * SECOND
         )
 
-    def _why_silent(self) -> str:
+    def why_silent(self) -> str:
         now, sync = self.port.now(), self.sync
         for topic, stamp in sync.latest.items():
             if now - self._heard.get(topic, -1e9) > SILENT_AFTER:

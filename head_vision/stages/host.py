@@ -8,6 +8,7 @@ from typing import Any
 
 from head_vision.messages import Fields, Message
 from head_vision.stages.base import ERROR, OK, WARN, Job, Port, Refusal, StageSettings
+from head_vision.stages.frames import FrameStage
 from head_vision.stages.wiring import CALLS, COMPRESSED, IMAGE, Wiring, expand
 
 REPEAT_AFTER = 5.0  # seconds before the same complaint is logged again
@@ -77,6 +78,26 @@ class Host:
         if self.durations:
             figures["work_ms"] = 1e3 * median(self.durations)
         return level, reason or "running", figures
+
+    def trouble(self) -> str:
+        """After a replay: what kept frames from being processed."""
+        stage, said = self.stage, [f"{text} ({count} times)" for text, count in self.faults.most_common(3)]
+        if isinstance(stage, FrameStage):
+            said += (
+                [f"{stage.figures['skipped']} frames skipped: {stage.last_obstacle}"]
+                if stage.last_obstacle
+                else []
+            )
+            if stage.figures["dropped"] or not (self.frames or said):
+                said.append(
+                    stage.state[1]
+                    or (
+                        f"{stage.figures['dropped']} frames had no partner"
+                        if self.frames
+                        else stage.why_silent()
+                    )
+                )
+        return "; ".join(said)
 
     def _advance(self, name: str, job: Job, coroutine: Coroutine) -> bool:
         """Says whether the job goes on."""

@@ -7,7 +7,7 @@ from typing import Self
 
 from head_vision.bags.types import build, typestore
 from head_vision.bringup import Placement
-from head_vision.messages import Fields, Message
+from head_vision.messages import SECOND, Fields, Message
 from head_vision.stages.base import Call, Job, Refusal
 from head_vision.stages.host import Host
 from head_vision.stages.wiring import CALLS, LATCHED, NODES, Wiring
@@ -133,3 +133,6 @@ class _Port:
 
     def now(self) -> float:
         return self._bus.time
+
+    def stamp(self) -> int:
+        return round(self._bus.time * SECOND)

@@ -26,6 +26,7 @@ class MemoryStage(FrameStage[M]):
 
     def __init__(self, settings: M, port: Port, topics: tuple[str, ...]) -> None:
         super().__init__(settings, port, topics)
+        self.needs_info = {"camera_info"}
         self.path = Path(settings.store).expanduser()
         self._store: BackgroundStore | None = None
         self._file: tuple[int, int] | None = None

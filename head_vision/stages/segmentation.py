@@ -43,6 +43,7 @@ class Segmentation(FrameStage[Settings]):
         self.ignored |= {"disparity" if by_depth else "depth"} | (
             set() if self.head else {"head/joint_states"}
         )
+        self.needs_info = {"rect/camera_info"} if by_depth else set()
         self._fixations = deque[Message](maxlen=20)
         self._segmenter: FixationSegmenter | None = None
         self._following: Message = None  # the fixation that the segmenter started from

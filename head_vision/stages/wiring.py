@@ -134,6 +134,11 @@ NODES = {
         serves=("home", "teach", "segment_object", "explore"),
         calls=("localize", "add_view", "set_offset", "move", "fixate"),
     ),
+    "motor_bridge": Wiring(
+        "head_vision.stages.bridge:Bridge",
+        takes={"hardware/joint_commands": JOINTS},
+        gives={"hardware/joint_states": JOINTS},
+    ),
     "sim_head": Wiring(
         "head_vision.stages.simulator:Simulator",
         takes={"{command}": COMMAND},

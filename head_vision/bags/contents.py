@@ -1,0 +1,256 @@
+"""Finds the cameras, the calibration and the joints in a bag."""
+
+import os
+import re
+from dataclasses import dataclass, field
+
+from head_core import Head
+from head_core.head import SHIPPED
+from head_core.settings import nearest
+from head_vision import messages
+from head_vision.bags.reader import Bag
+from head_vision.bags.types import build
+from head_vision.messages import Message
+from head_vision.stages.wiring import COMPRESSED, FIXATION, IMAGE, INFO, JOINTS
+
+RESULTS = re.compile(r"(^|/)(truth|foreground|segmentation|activity|overlay)/|/rect/image$")
+SIDES = (("left", "right"), ("Left", "Right"), ("infra1", "infra2"), ("cam0", "cam1"))
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user settles where the bag is ambiguous."""
+
+    head: str = ""
+    rig: str = ""
+    camera: str = ""
+    left: str = ""
+    right: str = ""
+    depth: str = ""
+    joints: str = ""
+
+
+@dataclass(frozen=True)
+class Stream:
+    image: str
+    info: str  # empty: there is no calibration
+    frame: str
+    compressed: bool
+
+    @property
+    def rectified(self) -> bool:
+        return "rect" in self.image.removesuffix("/compressed").rpartition("/")[2]
+
+    def calibration(self, info: Message) -> Message:
+        """The CameraInfo that describes these images. If they are rectified already, only its P does."""
+        if not self.rectified:
+            return info
+        camera = messages.to_camera(info, rectified=True)
+        return build(
+            INFO,
+            messages.camera_info(
+                messages.header(messages.stamp_of(info), self.frame),
+                camera,
+                rotation=(1, 0, 0, 0, 1, 0, 0, 0, 1),
+            ),
+        )
+
+
+@dataclass
+class Contents:
+    """`left` with `right` or `depth` feeds the segmentation, and `camera` the room memory."""
+
+    head: str = ""
+    rig: str = ""
+    camera: Stream | None = None
+    left: Stream | None = None
+    right: Stream | None = None
+    depth: Stream | None = None
+    joints: str = ""
+    corrected: bool = False  # the joints are homed ones
+    fixation: str = ""
+    truth: dict[str, str] = field(default_factory=dict)  # by the part's name in a Moment
+    lacks: dict[str, str] = field(default_factory=dict)  # why there is no "camera" or no "pair"
+
+    def trusted(self, head: Head | None, message: Message) -> dict[str, float]:
+        """A raw encoder has an unknown offset, unless the profile calls it absolute."""
+        joints = messages.to_joints(message)
+        return (
+            joints
+            if self.corrected or head is None
+            else {name: joints[name] for name in head.profile.absolute if name in joints}
+        )
+
+
+def inspect(bag: Bag, choices: Choices) -> Contents:
+    def named(*kinds: str) -> list[str]:
+        return [name for name, topic in bag.topics.items() if topic.type in kinds and topic.count]
+
+    for option, kinds in (
+        ("camera", (IMAGE, COMPRESSED)),
+        ("left", (IMAGE, COMPRESSED)),
+        ("right", (IMAGE, COMPRESSED)),
+        ("depth", (IMAGE, COMPRESSED)),
+        ("joints", (JOINTS,)),
+    ):
+        if (given := getattr(choices, option)) and given not in named(*kinds):
+            raise ValueError(
+                f"--{option}: the bag has no such topic {given!r}"
+                + (f"; {nearest(given, named(*kinds))}" if named(*kinds) else "")
+            )
+    images = [
+        name
+        for name in named(IMAGE, COMPRESSED)
+        if not RESULTS.search(name) or name in vars(choices).values()
+    ]
+    infos, states = (
+        [name for name in named(INFO) if not name.endswith("/rect/camera_info")],
+        [name for name in named(JOINTS) if not RESULTS.search(name)],
+    )
+    first = bag.first(images + states)
+    streams = {
+        name: Stream(
+            name, _info_of(name, infos), first[name].header.frame_id, bag.topics[name].type == COMPRESSED
+        )
+        for name in images
+        if name in first
+    }
+    depths = [stream for name, stream in streams.items() if _is_depth(name, first[name])]
+    colours = _best_forms([stream for stream in streams.values() if stream not in depths])
+
+    found = Contents(choices.head or _recognise(colours, [first[name] for name in states if name in first]))
+    head = Head.load(found.head) if found.head else None
+    found.rig = (choices.rig or list(head.profile.rigs)[-1]) if head else ""
+    pairs = [
+        (left, right)
+        for left in colours
+        for right in colours
+        if any(a in left.image and left.image.replace(a, b) == right.image for a, b in SIDES)
+    ]
+    lefts = [stream for stream in colours if not any(stream is right for _, right in pairs)]
+    if choices.left:
+        pairs = [(left, right) for left, right in pairs if left.image == choices.left]
+    if choices.right and not choices.left:
+        raise ValueError("--right needs --left")
+
+    found.camera = (
+        streams.get(choices.camera) or _one(_of_rig(lefts, head, ""), found.lacks, "camera", "--camera")
+        if not choices.left or choices.camera or head
+        else streams[choices.left]
+    )
+    if choices.right:
+        found.left, found.right = streams[choices.left], streams[choices.right]
+    elif pairs and not choices.depth:
+        found.left = _one(
+            _of_rig([left for left, _ in pairs], head, found.rig), found.lacks, "pair", "--left"
+        )
+        found.right = dict(pairs).get(found.left) if found.left else None
+    else:
+        _choose_depth(found, streams.get(choices.left) or found.camera, streams.get(choices.depth), depths)
+    for role, stream in (("camera", found.camera), ("pair", found.left), ("pair", found.right)):
+        if stream and not stream.info:
+            found.lacks.setdefault(role, f"{stream.image} has no CameraInfo beside it")
+
+    wanted = set(head.profile.joints if head else ("pan", "tilt"))
+    useful = [
+        name
+        for name in states
+        if name in first and (wanted & set(first[name].name) or name.endswith("head/joint_states"))
+    ]
+    found.joints = choices.joints or max(
+        useful, key=lambda name: name.endswith("head/joint_states"), default=""
+    )
+    found.corrected = bool(choices.joints) or found.joints.endswith("head/joint_states")
+    found.fixation = next(iter(named(FIXATION)), "")
+    if head:
+        parts = {
+            "joint_states": "truth/joint_states",
+            f"{next(iter(head.profile.rigs))}/labels": "truth/figure",
+        }
+        for ending, part in (*parts.items(), (f"{found.rig}/labels", "truth/objects")):
+            found.truth |= {part: name for name in named(IMAGE, JOINTS) if name.endswith(f"/truth/{ending}")}
+    return found
+
+
+def _info_of(image: str, infos: list[str]) -> str:
+    """The CameraInfo in the image's namespace or, as some drivers have it, in one beside it."""
+
+    def shared(info: str) -> int:
+        return len(os.path.commonprefix([image.split("/"), info.split("/")]))
+
+    depth = len(image.removesuffix("/compressed").removesuffix("/compressedDepth").split("/"))
+    near = [
+        info for info in infos if shared(info) >= min(depth, len(info.split("/"))) - 1 - ("/info/" in info)
+    ]
+    return max(near, key=lambda info: (shared(info), -len(info)), default="")
+
+
+def _is_depth(name: str, message: Message) -> bool:
+    layout = getattr(message, "encoding", None) or getattr(message, "format", "")
+    return layout.startswith(("16UC1", "32FC1")) or (layout == "mono16" and "depth" in name.lower())
+
+
+def _best_forms(streams: list[Stream]) -> list[Stream]:
+    """One stream for each camera: raw before rectified, and plain before compressed."""
+    best: dict[str, Stream] = {}
+    for stream in sorted(
+        streams, key=lambda stream: (stream.rectified, stream.compressed, "mono" in stream.image)
+    ):
+        best.setdefault(stream.info or stream.image.removesuffix("/compressed"), stream)
+    return list(best.values())
+
+
+def _recognise(streams: list[Stream], states: list[Message]) -> str:
+    """The shipped head whose joints and camera frames the bag has."""
+    names, frames = {name for state in states for name in state.name}, {stream.frame for stream in streams}
+    for folder in sorted(SHIPPED.iterdir()):
+        profile = Head.load(folder).profile
+        if set(profile.joints) <= names and any(rig.left in frames for rig in profile.rigs.values()):
+            return folder.name
+    return ""
+
+
+def _of_rig(streams: list[Stream], head: Head | None, rig: str) -> list[Stream]:
+    """Those of a rig, by their frame or their name, if any are."""
+    if head is None:
+        return streams
+    name = rig or next(iter(head.profile.rigs))
+    return [
+        stream for stream in streams if stream.frame == head.rig(name).left or f"/{name}/" in stream.image
+    ] or streams
+
+
+def _one(streams: list[Stream], lacks: dict[str, str], role: str, option: str) -> Stream | None:
+    if len(streams) != 1:
+        lacks[role] = (
+            f"choose one of {', '.join(stream.image for stream in streams)} with {option}"
+            if streams
+            else "there is no camera image"
+        )
+    return streams[0] if len(streams) == 1 else None
+
+
+def _choose_depth(
+    found: Contents, colour: Stream | None, chosen: Stream | None, depths: list[Stream]
+) -> None:
+    if colour is None:
+        found.lacks["pair"] = found.lacks["camera"]
+        return
+    registered = [
+        depth
+        for depth in depths
+        if "aligned" in depth.image
+        or "registered" in depth.image
+        or (depth.frame == colour.frame and depth.frame.strip("0123456789"))
+    ]
+    if chosen or registered:
+        found.left, found.depth = (
+            colour,
+            chosen or _one(_best_forms(registered), found.lacks, "pair", "--depth"),
+        )
+    elif depths:
+        found.lacks["pair"] = (
+            f"nothing shows that {depths[0].image} is registered to {colour.image}; if it is, name it with --depth"
+        )
+    else:
+        found.lacks["pair"] = f"{colour.image} has no right camera and no depth beside it"

@@ -1,0 +1,162 @@
+"""Sets up the stages that a bag can feed, and turns its messages into theirs."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from head_core import Head
+from head_vision import messages
+from head_vision.bags.contents import Contents, Stream
+from head_vision.bags.reader import Bag
+from head_vision.bags.types import build
+from head_vision.bringup import MEMORY, Placement, flatten, nest
+from head_vision.messages import SECOND, Message
+from head_vision.stages.sync import JointHistory
+from head_vision.stages.wiring import FIXATION, JOINTS
+
+AT_REST, RESTED = 0.02, SECOND // 5  # rad/s, and for how long
+
+
+class Feed:
+    """The pair comes under /left and /right, or as /rect/image and /depth; the memory's camera under /camera."""
+
+    def __init__(self, bag: Bag, contents: Contents, has_store: bool, at: tuple[int, int] | None) -> None:
+        self.bag, self.contents, self.at = bag, contents, at
+        self.head = Head.load(contents.head) if contents.head else None
+        self.unfed: dict[str, str] = {}  # the reason for each stage that cannot run
+        self.fixations = (
+            "from --at"
+            if at
+            else f"from {contents.fixation}"
+            if contents.fixation
+            else "where the head rests"
+            if contents.joints
+            else ""
+        )
+        if reason := contents.lacks.get("pair") or self._vergence_unknown():
+            self.unfed |= dict.fromkeys(("stereo_disparity", "fixation_segmentation"), reason)
+        elif contents.depth:
+            self.unfed["stereo_disparity"] = "the camera gives depth itself"
+        if not self.fixations:
+            self.unfed.setdefault(
+                "fixation_segmentation", "there are no fixations and no joints; give a pixel with --at"
+            )
+        if reason := contents.lacks.get("camera") or (
+            "" if has_store else "there is no --store; `head-vision background teach` makes one"
+        ):
+            self.unfed |= dict.fromkeys(MEMORY, reason)
+
+        self.streams: dict[str, Stream] = {}
+        if "stereo_disparity" not in self.unfed and contents.left and contents.right:
+            self.streams |= {"/left/image_raw": contents.left, "/right/image_raw": contents.right}
+        elif "fixation_segmentation" not in self.unfed and contents.left and contents.depth:
+            self.streams |= {"/rect/image": contents.left, "/depth": contents.depth}
+        if MEMORY[0] not in self.unfed and contents.camera:
+            self.streams["/camera/image_raw"] = contents.camera
+        self._history, self._fixation_id, self._fixated = JointHistory(), 0, False
+
+    def describe(self) -> list[str]:
+        """What was chosen, and which stages can run."""
+        contents, count = self.contents, self.bag.topics
+        lines = [f"head: {contents.head or 'none'}"]
+        for role, stream in self.streams.items():
+            lines.append(
+                f"{role.split('/')[1].replace('rect', 'colour')}: {stream.image} ({count[stream.image].count} images)"
+                + (f" with {stream.info}" if role != "/depth" else "")
+            )
+        lines.append(
+            f"joints: {contents.joints} ({'corrected' if contents.corrected else 'raw'})"
+            if contents.joints
+            else "joints: none"
+        )
+        lines += [f"fixations: {self.fixations}"] if "fixation_segmentation" not in self.unfed else []
+        for node in ("stereo_disparity", "fixation_segmentation", *MEMORY):
+            lines.append(f"{node}: cannot run: {self.unfed[node]}" if node in self.unfed else f"{node}: runs")
+        return lines
+
+    def placements(self, store: Path, settings: Mapping[str, Any]) -> list[Placement]:
+        rig = {"rig": self.contents.rig}
+        own: dict[str, dict[str, Any]] = {
+            "stereo_disparity": rig,
+            "fixation_segmentation": rig | {"source": "depth" if self.contents.depth else "disparity"},
+            **{node: {"store": str(store)} for node in MEMORY},
+        }
+        camera = {"image_raw": "/camera/image_raw", "camera_info": "/camera/camera_info"}
+        return [
+            Placement(
+                node,
+                "/",
+                nest({**flatten(settings.get(node, {})), "head": self.contents.head, **parameters}),
+                camera if node in MEMORY else {},
+            )
+            for node, parameters in own.items()
+            if node not in self.unfed
+        ]
+
+    @property
+    def topics(self) -> set[str]:
+        contents = self.contents
+        cameras = {topic for stream in self.streams.values() for topic in (stream.image, stream.info)}
+        return (cameras | {contents.joints, "" if self.at else contents.fixation}) - {""}
+
+    def translate(self, topic: str, message: Message) -> Iterator[tuple[str, Message]]:
+        contents = self.contents
+        if topic == contents.joints:
+            stamp = messages.stamp_of(message)
+            yield (
+                "/head/joint_states",
+                build(JOINTS, messages.joint_state(stamp, contents.trusted(self.head, message))),
+            )
+            if not (self.at or contents.fixation):
+                yield from self._fixate_at_rest(message)
+        elif topic == contents.fixation:
+            yield "/fixation", message
+        for name, stream in self.streams.items():
+            if topic == stream.image:
+                yield name, message
+            elif topic == stream.info and name != "/depth":
+                yield f"{name.rpartition('/')[0]}/camera_info", stream.calibration(message)
+                if self.at and stream is contents.left and not self._fixated:
+                    yield self._fixate_pixel(stream.calibration(message), self.at)
+
+    def _vergence_unknown(self) -> str:
+        head, contents = self.head, self.contents
+        eyes = (
+            head.between(head.rig(contents.rig).left, head.rig(contents.rig).right)
+            if head and contents.right
+            else []
+        )
+        if (
+            head
+            and eyes
+            and not (contents.joints and (contents.corrected or set(eyes) <= set(head.profile.absolute)))
+        ):
+            return f"the vergence is unknown, so depth would not be metric: there are no homed angles of {' and '.join(eyes)}"
+        return ""
+
+    def _fixate_pixel(self, info: Message, at: tuple[int, int]) -> tuple[str, Message]:
+        camera = messages.to_camera(info, rectified=bool(self.contents.depth))
+        if not (0 <= at[0] < camera.width and 0 <= at[1] < camera.height):
+            raise ValueError(f"--at {at[0]} {at[1]} is outside the {camera.width}×{camera.height} image")
+        return self._fixation(0, camera.rays(at))
+
+    def _fixate_at_rest(self, state: Message) -> Iterator[tuple[str, Message]]:
+        names = self.head.profile.joints if self.head else ("pan", "tilt")
+        stamp, joints = messages.stamp_of(state), messages.to_joints(state)
+        if ours := {name: joints[name] for name in names if name in joints}:
+            self._history.put(stamp, ours)
+            resting = (
+                self._history.speed(stamp, RESTED) < AT_REST
+                and self._history.speed(stamp, RESTED // 4) < AT_REST
+            )
+            if resting != self._fixated:
+                yield self._fixation(stamp, (0, 0, 1) if resting else None)
+
+    def _fixation(self, stamp: int, point: Any) -> tuple[str, Message]:
+        """With no frame, the point is in the camera's."""
+        self._fixated = point is not None
+        self._fixation_id += self._fixated
+        fields = {"point": messages.xyz(point)} if self._fixated else {"released": True}
+        return "/fixation", build(
+            FIXATION, {"header": messages.header(stamp), "id": self._fixation_id, **fields}
+        )

@@ -1,0 +1,47 @@
+"""Writes a ROS 2 bag: MCAP, with metadata of version 8."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from rosbags.interfaces import Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
+from rosbags.rosbag2 import StoragePlugin, Writer
+
+from head_vision.bags.types import typestore
+from head_vision.messages import Message
+from head_vision.stages.wiring import LATCHED
+
+
+class Recorder:
+    def __init__(self, path: Path) -> None:
+        self._writer = Writer(path, version=8, storage_plugin=StoragePlugin.MCAP)
+        self._connections: dict[str, Any] = {}
+
+    def __enter__(self) -> Self:
+        self._writer.open()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._writer.close()
+
+    def write(self, topic: str, time: int, message: Message) -> None:
+        kind = message.__msgtype__
+        if topic not in self._connections:
+            durability, never = (
+                QosDurability.TRANSIENT_LOCAL if topic.endswith(LATCHED) else QosDurability.VOLATILE,
+                QosTime(0, 0),
+            )
+            qos = Qos(
+                QosHistory.KEEP_LAST,
+                5,
+                QosReliability.RELIABLE,
+                durability,
+                never,
+                never,
+                QosLiveliness.AUTOMATIC,
+                never,
+                False,
+            )
+            self._connections[topic] = self._writer.add_connection(
+                topic, kind, typestore=typestore(), offered_qos_profiles=[qos]
+            )
+        self._writer.write(self._connections[topic], time, typestore().serialize_cdr(message, kind))

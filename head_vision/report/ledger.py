@@ -1,0 +1,155 @@
+"""Takes a replay's moments one by one: the table, the video, the totals and a few pictures, in constant memory."""
+
+import csv
+from collections import Counter
+from pathlib import Path
+from typing import Any, Generic, Self, TypeVar
+
+import cv2
+import numpy as np
+
+from head_vision.report.moments import COLUMNS, Moment, Row, f_measure
+
+TILE = (480, 360)
+KINDS = ("segmentation", "disparity", "foreground")
+VIDEO_RATE = 30.0
+T = TypeVar("T")
+
+
+class Sample(Generic[T]):
+    """Evenly spread items of a stream of unknown length: between half of `most` and all of it."""
+
+    def __init__(self, most: int) -> None:
+        self.items, self._most, self._stride, self._count = list[T](), most, 1, 0
+
+    def wants_next(self) -> bool:
+        self._count += 1
+        return (self._count - 1) % self._stride == 0
+
+    def add(self, item: T) -> None:
+        self.items.append(item)
+        if len(self.items) > self._most:
+            self.items, self._stride = self.items[::2], 2 * self._stride
+
+
+class Ledger:
+    def __init__(self, out: Path, video: bool) -> None:
+        self._file = (out / "frames.csv").open("w", newline="")
+        self._table = csv.DictWriter(self._file, ("stamp", *COLUMNS))
+        self._table.writeheader()
+        self._video_path, self._video = out / "overlay.mp4" if video else None, None
+        self._tiles = np.zeros((TILE[1], len(KINDS) * TILE[0], 3), np.uint8)
+        self._video_time: float | None = None
+        self._rows, self._shots = (
+            Sample[Row](600),
+            {
+                "segmentation/object": Sample[dict](4),
+                "foreground/regions": Sample[dict](6),
+                "disparity": Sample[dict](2),
+            },
+        )
+        self._sums, self._counts, self._first = Counter[str](), Counter[str](), None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+        if self._video:
+            self._video.release()
+
+    @property
+    def rows(self) -> list[Row]:
+        return self._rows.items
+
+    @property
+    def pictures(self) -> list[tuple[str, np.ndarray]]:
+        return [
+            (caption, image)
+            for sample in self._shots.values()
+            for shot in sample.items
+            for caption, image in shot.items()
+        ]
+
+    def add(self, moment: Moment) -> None:
+        if not (row := moment.row()):
+            return
+        self._first = self._first or moment.stamp
+        time = (moment.stamp - self._first) / 1e9
+        self._table.writerow(
+            {"stamp": moment.stamp}
+            | {name: f"{value:.6g}" if isinstance(value, float) else value for name, value in row.items()}
+        )
+        self._sums.update(row)  # type: ignore[arg-type]
+        self._counts.update([*row, "frames"])
+        if self._rows.wants_next():
+            self._rows.add(row | {"time": time})
+
+        telling = dict(
+            zip(
+                self._shots,
+                (row.get("object_settled"), row.get("regions"), "disparity_density" in row),
+                strict=True,
+            )
+        )
+        wanted = [
+            (sample, kind)
+            for (part, sample), kind in zip(
+                self._shots.items(), ("segmentation", "foreground", "disparity"), strict=True
+            )
+            if telling[part] and sample.wants_next()
+        ]
+        pictures = moment.pictures() if wanted or self._video_path else {}
+        for sample, kind in wanted:
+            sample.add(
+                {
+                    f"{kind} at {time:.1f} s": cv2.resize(
+                        pictures[kind], _fitted(pictures[kind], (640, 480)), interpolation=cv2.INTER_AREA
+                    )
+                }
+                if kind in pictures
+                else {}
+            )
+        if self._video_path and pictures:
+            self._film(pictures, time)
+
+    def summary(self) -> dict[str, Any]:
+        def mean(name: str) -> float | None:
+            return self._sums[name] / self._counts[name] if self._counts[name] else None
+
+        means = {
+            "disparity_density": "disparity_density",
+            "localized_share": "localized",
+            "foreground_share": "foreground_share",
+            "segmentation_iou": "iou",
+            "angle_error_deg": "angle_error_deg",
+        }
+        scores = {key: mean(name) for key, name in means.items()}
+        scores["foreground_f"] = f_measure(
+            *(self._sums[name] for name in ("true_positives", "false_positives", "false_negatives"))
+        )
+        return {"frames": self._counts["frames"], "frames_with_object": self._counts["object_id"]} | {
+            key: value for key, value in scores.items() if value is not None
+        }
+
+    def _film(self, pictures: dict[str, np.ndarray], time: float) -> None:
+        for index, kind in enumerate(KINDS):
+            if kind in pictures:
+                width, height = _fitted(pictures[kind], TILE)
+                self._tiles[:height, index * TILE[0] :][:, :width] = cv2.cvtColor(
+                    cv2.resize(pictures[kind], (width, height)), cv2.COLOR_RGB2BGR
+                )
+        self._video = self._video or cv2.VideoWriter(
+            str(self._video_path), cv2.VideoWriter.fourcc(*"mp4v"), VIDEO_RATE, self._tiles.shape[1::-1]
+        )
+        # The video keeps the bag's pace, but skips over its gaps.
+        if self._video_time is None or abs(time - self._video_time) > 0.5:
+            self._video_time = time
+        while self._video and self._video_time <= time + 0.5 / VIDEO_RATE:
+            self._video.write(self._tiles)
+            self._video_time += 1 / VIDEO_RATE
+
+
+def _fitted(image: np.ndarray, box: tuple[int, int]) -> tuple[int, int]:
+    scale = min(box[0] / image.shape[1], box[1] / image.shape[0])
+    return max(round(image.shape[1] * scale), 1), max(round(image.shape[0] * scale), 1)
