@@ -11,7 +11,7 @@ from active_seg.plane import Plane
 from head_core.geometry import cross, unit
 from head_core.simd import kernel
 
-CREASE_WEIGHT, CAUTION = 0.55, 0.1  # on the scale of a likeness of colours, 0 to 1
+CREASE_WEIGHT, HOLE_WEIGHT, CAUTION = 0.75, 0.55, 0.1  # on the scale of a likeness of colours, 0 to 1
 HOLLOW, HOLLOW_IF_ALIKE = 0.1, 0.025  # depth of a row's sag, as a share of its width
 SAME_RIM, SECTION_CELL = 0.015, 0.006  # metres
 SAME_SECTION = 0.55  # Dice's coefficient of two cross-sections
@@ -72,7 +72,7 @@ class Grouping:
         """The neighbour whose colours are more like the object's than their border is like a contour:
         creased or without disparity, on an image edge, and across a gap in depth."""
         length, crease, edge, gap, _ = self.borders[member].sum(axis=0).T
-        contour = (CREASE_WEIGHT * crease + edge + gap) / np.maximum(length, 1)
+        contour = (crease + edge + gap) / np.maximum(length, 1)
         # Small pieces, which noise makes, need less proof.
         size = 0.1 * np.log(np.minimum(self.areas, self.areas[member].sum()) / 300 + 1e-3)
         margin = np.where(
@@ -155,7 +155,7 @@ def _compare(
                 other = labels[v, u]
                 if other > TABLE and other != own:
                     sharpest = bend[y, x] if np.isnan(bend[y, x]) or bend[y, x] > bend[v, u] else bend[v, u]
-                    crease = sharpest if sharpest < 1 else 1.0  # a hole counts in full
+                    crease = HOLE_WEIGHT if np.isnan(sharpest) else CREASE_WEIGHT * min(sharpest, 1)
                     farther = min(max(depth[v, u] - depth[y, x], -0.05), 0.05)
                     for index, value in enumerate(
                         (1.0, crease, min(contrast[y, x], 0.4), abs(farther), farther)

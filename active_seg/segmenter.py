@@ -204,7 +204,9 @@ class FixationSegmenter:
             return None
         mask = np.zeros(cells.disparity.shape, bool)
         mask[window] = inside
-        track.follow(mask, window, cells)
+        track.follow(
+            mask, inside & (guess.pieces.labels[window] > TABLE) if guess.pieces else inside, window, cells
+        )
         if not track.id or track.overlap < SAME_OBJECT:
             track.id = next(self._ids)
         confidence = found.confidence * probability[inside].mean() * (1 + track.overlap) / 2

@@ -10,7 +10,8 @@ from active_seg.track import around
 
 SAMPLES = 1600
 NEIGHBOURHOOD = 0.5  # metres around the fixation in which its support is looked for
-SMALLEST_SUPPORT = 0.2  # metres: a shorter level patch is the top of an object
+# Metres. A shorter level patch is the face of an object, unless the image's edge may hide the rest of it.
+SMALLEST_SUPPORT, SMALLEST_CUT_OFF = 0.45, 0.2
 
 
 def fixated_point(disparity: np.ndarray, pixel: np.ndarray, geometry: StereoGeometry) -> np.ndarray | None:
@@ -36,7 +37,9 @@ def find_support(
     if found is None or found[1].mean() < 0.1:
         return None
     length = np.sqrt(12 * np.linalg.eigvalsh(np.cov(points[near][found[1]].T))[-1])  # of an even spread
-    return found[0] if length > SMALLEST_SUPPORT else None
+    pixels, size = samples[near][found[1], :2], np.array(geometry.camera.size)
+    cut_off = np.any((pixels < 0.08 * size) | (pixels > 0.92 * size))
+    return found[0] if length > (SMALLEST_CUT_OFF if cut_off else SMALLEST_SUPPORT) else None
 
 
 def ball_and_plane(

@@ -9,13 +9,14 @@ import numpy as np
 from active_seg import semiglobal
 from active_seg.cleaning import clean, fill
 from active_seg.semiglobal import BORDER, PLANES
+from active_seg.subpixel import polish
 from head_core.images import check_image, shrink, to_grey
 from head_core.settings import Settings, setting
 from head_core.simd import LANES, aligned
 
 MAX_DISPARITIES = 1024
-STRIP_OVERLAP = 24  # rows that two strips share, so that the diagonal paths have a run-up
-STRIP_CELLS = 2**27  # bytes of path sums in a strip, unless the thinnest strip needs more
+# A strip is one vector high, so its path sums stay in the cache. That is faster than a whole image by a third.
+STRIP_ROWS, STRIP_OVERLAP = LANES, 8  # the shared rows give the diagonal paths a run-up
 COARSE_WIDTH = 160
 
 
@@ -23,7 +24,7 @@ class StereoSettings(Settings):
     min_disparity: int = setting(0, "Lowest disparity searched, if num_disparities is set.", -8192, 8192)
     num_disparities: int = setting(0, "Disparities searched. 0: found for each pair.", 0, MAX_DISPARITIES)
     dense: bool = setting(False, "Fill the holes from the surfaces behind them.")
-    uniqueness: float = setting(0.15, "Share by which the best match must beat its rival.", 0, 2)
+    uniqueness: float = setting(0.13, "Share by which the best match must beat its rival.", 0, 2)
     step_penalty: int = setting(14, "Cost of a change of one pixel of disparity.", 0, 60)
     edge_penalty: int = setting(16, "Cost of a larger change at a strong edge.", 0, 120)
     jump_penalty: int = setting(56, "Cost of a larger change on a plain surface.", 0, 120)
@@ -69,12 +70,13 @@ class StereoMatcher:
         return range(low, min(high, low + MAX_DISPARITIES))
 
     def _match_over(self, left: np.ndarray, right: np.ndarray, searched: range) -> np.ndarray:
-        height, width = left.shape
+        height = len(left)
         if not searched:
             return np.full(left.shape, np.nan, np.float32)
         # One more step at each end, because a winner there is not trusted.
         lowest, count = searched.start - 1, len(searched) + 2
-        rows, tops = _strips(height, width * count)
+        rows, strips = STRIP_ROWS, -(-(height - STRIP_OVERLAP) // (STRIP_ROWS - STRIP_OVERLAP))
+        tops = np.linspace(0, max(height - rows, 0), strips).astype(int).tolist()
         seams = [0, *((top + above + rows) // 2 for above, top in zip(tops, tops[1:], strict=False)), height]
         winners, workers = np.empty(left.shape, np.uint16), min(self.settings.threads, len(tops))
 
@@ -91,7 +93,9 @@ class StereoMatcher:
         else:
             with ThreadPoolExecutor(workers) as pool:
                 list(pool.map(work, range(workers)))
-        return clean(winners, lowest)
+        disparity = clean(winners, lowest)
+        polish(disparity, np.ascontiguousarray(left), np.ascontiguousarray(right))
+        return disparity
 
     def _match_strip(
         self, pair: tuple[np.ndarray, np.ndarray], rows: int, lowest: int, count: int, worker: int
@@ -115,19 +119,7 @@ class StereoMatcher:
         settings = self.settings
         penalties = settings.step_penalty, settings.edge_penalty, settings.jump_penalty
         semiglobal.aggregate(ours, theirs, left, lowest, count, penalties, volume, index, costs)
-        semiglobal.refine(index, costs, lowest, count, settings.uniqueness, steps)
+        semiglobal.refine(
+            index, costs, lowest, count, settings.uniqueness * (0.4 if settings.dense else 1), steps
+        )  # a doubtful match beats a filled hole
         return cv2.transpose(steps)
-
-
-def _strips(height: int, row_cells: int) -> tuple[int, list[int]]:
-    """The height and the top rows of the overlapping strips that cover an image with the least work.
-
-    A strip's path sums stay in the cache, which is nearly twice as fast as a whole image's.
-    """
-
-    def needed(rows: int) -> int:
-        return max(1, -(-(height - STRIP_OVERLAP) // (rows - STRIP_OVERLAP)))
-
-    heights = [rows for rows in range(4 * LANES, 0, -LANES) if rows * row_cells <= STRIP_CELLS] or [LANES]
-    rows = min(heights, key=lambda rows: rows * needed(rows))
-    return rows, np.linspace(0, max(height - rows, 0), needed(rows)).astype(int).tolist()

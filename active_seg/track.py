@@ -63,19 +63,21 @@ class Track:
             self._votes = (labels == OBJECT).astype(np.float32)
         _vote(labels, self._ages, self._votes)
 
-    def follow(self, mask: np.ndarray, window: Window, cells: Cells) -> None:
-        """Take a new mask, and move the anchor to the nearest point on its ridge."""
+    def follow(self, mask: np.ndarray, raised: np.ndarray, window: Window, cells: Cells) -> None:
+        """Take a new mask, and move the anchor to the nearest ridge of its `raised` part in the window."""
         before = np.zeros_like(mask) if self.mask is None else self.mask
         self.overlap = np.count_nonzero(mask & before) / np.count_nonzero(mask | before)
         self.steady_frames = self.steady_frames + 1 if self.overlap >= SETTLED_OVERLAP else 0
         self.mask = mask
-        depth = cv2.distanceTransform(np.pad(mask[window], 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+        if not raised.any():
+            return
+        depth = cv2.distanceTransform(np.pad(raised, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
         xs, ys = cells.xs[window[1]], cells.ys[window[0]]
         away = np.sqrt(
             (xs - np.float32(self.anchor[0])) ** 2 + (ys[:, None] - np.float32(self.anchor[1])) ** 2
         )
         row, column = np.unravel_index(
-            np.where(mask[window], depth - away * (0.7 / self.step), -np.inf).argmax(), depth.shape
+            np.where(raised, depth - away * (0.7 / self.step), -np.inf).argmax(), depth.shape
         )
         self.anchor = np.array([xs[column], ys[row]])
 

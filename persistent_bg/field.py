@@ -20,6 +20,7 @@ SHIPPED = Path(__file__).parent / "weights"
 MARGIN = 6  # cells around all positive evidence that are decoded
 STRONGEST_EDGE = 0.4  # beyond this, loopy sum-product has several answers and training wanders
 RIM, TRIM, STRONG_CHANGE = 5, 0.33, 40  # cells; share of the change nearby; grey levels over three colours
+MISS_WEIGHT = 1.5  # in calibration, against a false alarm: real people blend in more than labelled ones do
 SWEEPS, TRAINING_SWEEPS = 2, 6
 Example = tuple[Features, np.ndarray]  # with each cell's label: 1 foreground, 0 background, -1 not given
 
@@ -162,9 +163,11 @@ def calibrate(weights: Weights, examples: Sequence[Example]) -> Weights:
         for features, labels in examples:
             given = (labels >= 0) & features.known
             found, truth = (decode(features, trial) > 0)[given], labels[given] > 0
-            scores.append(
-                (2 * np.sum(found & truth) + 50) / (found.sum() + truth.sum() + 50)
-            )  # an empty frame is no 0/0
+            hits, errors = (
+                2 * np.sum(found & truth) + 50,
+                np.sum(found & ~truth) + MISS_WEIGHT * np.sum(truth & ~found),
+            )
+            scores.append(hits / (hits + errors))  # the 50 keeps an empty frame from being 0/0
         return float(np.mean(scores))
 
     trials = (
@@ -172,7 +175,7 @@ def calibrate(weights: Weights, examples: Sequence[Example]) -> Weights:
             {**weights.cells, "bias": round(weights.cells["bias"] + shift, 4)},
             {name: round(cost * scale, 4) for name, cost in weights.edges.items()},
         )
-        for shift in np.arange(-0.6, 1.3, 0.2).tolist()
-        for scale in (0.5, 1, 2, 4)
+        for shift in (np.linspace(0.3, -0.9, 13) * weights.cells["bias"]).tolist()
+        for scale in (0.5, 1, 2)
     )
     return max(trials, key=f_measure)

@@ -9,10 +9,10 @@ from head_core.head import Joints
 STIFFNESS = 0.02  # holds at zero what the turns do not show
 
 
-def fit_mount(turns: list[tuple[Joints, Joints, np.ndarray]]) -> tuple[np.ndarray, float]:
-    """The mount that explains measured turns between pairs of joint values, and a view's remaining error."""
+def fit_mount(turns: list[tuple[Joints, Joints, np.ndarray]]) -> np.ndarray:
+    """The mount that explains measured turns between pairs of joint values."""
     if not turns:
-        return np.eye(3), 0.0
+        return np.eye(3)
     head = Head.pan_tilt()
     expected = np.array(
         [
@@ -22,9 +22,7 @@ def fit_mount(turns: list[tuple[Joints, Joints, np.ndarray]]) -> tuple[np.ndarra
     )
     measured = np.array([rotation_vector(turn) for *_, turn in turns])
     # The mount carries each measured axis onto the expected one.
-    mount = _nearest_rotation(expected.T @ measured + STIFFNESS**2 * np.eye(3))
-    misses = np.linalg.norm(measured @ mount.T - expected, axis=1)
-    return mount, float(np.median(misses) / np.sqrt(2))
+    return _nearest_rotation(expected.T @ measured + STIFFNESS**2 * np.eye(3))
 
 
 def mean_mount(joints: list[dict[str, float]], rotations: list[np.ndarray]) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -18,7 +18,8 @@ from persistent_bg.store import BackgroundStore, Record
 CACHED_VIEWS = 128
 LEAST_BASELINE = 0.004  # metres
 MOUNT_PAIRS = 12
-POSE_ERROR = np.radians(0.015)  # of a stored view, at the least
+UNMEASURED_ERROR = np.radians(0.02)
+POSE_ERROR = np.radians(0.002)  # of a stored view, at the least
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +37,8 @@ class Room:
         self.store, self.lens, self.camera = store, store.lens, store.lens.pinhole
         self.head = store.head or Head.pan_tilt()
         self.frame = self.head.rig().left
-        self.views: list[View] = []
-        self.revision, self.pose_error = -1, POSE_ERROR
+        self._place([])
+        self.revision = -1
         self.preview = lru_cache(CACHED_VIEWS)(lambda view: store.preview(view.record.id))
         self.colour = lru_cache(CACHED_VIEWS)(lambda view: self.lens.straighten(store.image(view.record.id)))
         self.nearness = lru_cache(2 * CACHED_VIEWS)(self._nearness)
@@ -57,6 +58,16 @@ class Room:
                     self._load(records)
                 self.revision = revision
             yield
+
+    @cached_property
+    def pose_error(self) -> float:
+        """The standard deviation of a stored view's angles, from how well neighbours fit together."""
+        misses = [
+            np.linalg.norm(rotation_vector(b.pose[:3, :3].T @ a.pose[:3, :3] @ turn))
+            for a, b, turn in self._measured_turns()
+        ]
+        # Two views and two angles each.
+        return max(float(np.sqrt(np.mean(np.square(misses)) / 4)), POSE_ERROR) if misses else UNMEASURED_ERROR
 
     def pose(self, joints: Joints) -> np.ndarray:
         return self.head.pose(self.frame, joints)
@@ -92,8 +103,9 @@ class Room:
         kept = {} if refit else {view.record.id: view for view in self.views}
         self._place([kept.get(record.id) or self._view(record) for record in records])
         if refit and not measured:
-            mount, error = fit_mount(list(self._measured_turns()))
-            self.head, self.pose_error = Head.pan_tilt(mount), max(error, POSE_ERROR)
+            self.head = Head.pan_tilt(
+                fit_mount([(a.record.joints, b.record.joints, turn) for a, b, turn in self._measured_turns()])
+            )
             self._place([self._view(record) for record in records])
         if any(view not in self.views for view in kept.values()) or len(kept) != len(self.views):
             self.nearness.cache_clear()
@@ -106,10 +118,11 @@ class Room:
         )
 
     def _place(self, views: list[View]) -> None:
+        self.__dict__.pop("pose_error", None)
         self.views, self._gazes = views, np.reshape([view.pose[:3, 2] for view in views], (-1, 3))
 
-    def _measured_turns(self) -> Iterator[tuple[Joints, Joints, np.ndarray]]:
-        """For some pairs of neighbours, their joints and the second's rotation in the first's frame."""
+    def _measured_turns(self) -> Iterator[tuple[View, View, np.ndarray]]:
+        """Some pairs of neighbours, with the second's rotation in the first's frame."""
         width = self.camera.field_of_view[0]
         for count, view in enumerate(self.views[:: max(1, len(self.views) // MOUNT_PAIRS)]):
             # Turns about both axes are needed, so every other pair differs in tilt if one does.
@@ -130,7 +143,7 @@ class Room:
                     Pyramid(self.preview(other)), view, joints, other.pose[:3, :3], (2, 2, 1, 0)
                 )
                 if fit.share > 0.5 and fit.certainty > 2:
-                    yield view.record.joints, joints, view.pose[:3, :3].T @ rotation
+                    yield view, other, view.pose[:3, :3].T @ rotation
 
     def _nearness(self, view: View) -> np.ndarray | None:
         """Inverse depth, from the best neighbour on each side. None if the camera does not translate."""

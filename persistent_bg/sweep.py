@@ -56,7 +56,8 @@ class Sweep:
             return False
         record = here[-1]
         visits = self._doubted.pop(record.view, None) or [self.store.image(record.id)]
-        agreed = any(changed(image, visit).mean() < 0.001 for visit in visits)
+        stored = [self.store.image(record.id)] if len(visits) > 2 else []
+        agreed = any(changed(image, visit).mean() < 0.001 for visit in visits + stored)
         if agreed and len(visits) == 1:
             return True
         visits.append(image)

@@ -10,7 +10,7 @@ from persistent_bg import field
 from persistent_bg.foreground import ForegroundDetector
 
 NOT_GIVEN = -1
-MOST_EXAMPLES = 300  # eight weights need no more
+MOST_CELLS = 2_500_000  # a handful of weights needs no more
 
 
 def examples(
@@ -37,8 +37,6 @@ def examples(
 
 
 def fit(detector: ForegroundDetector, given: list[field.Example]) -> field.Weights:
-    """Weights for the detector's preset. The paper's are left as its objective gives them."""
-    given = given[:: 1 + len(given) // MOST_EXAMPLES]
-    if detector.settings.preset == "paper":
-        return field.train(given, *detector.names)
+    """Weights for the detector's preset."""
+    given = given[:: 1 + sum(labels.size for _, labels in given) // MOST_CELLS]
     return field.calibrate(field.train(given, *detector.names), given)

@@ -171,7 +171,7 @@ class Bag:
             yield from read(part, topics)
         except DAMAGE as error:
             self.notes[
-                f"{name} is cut off or damaged, and was read as far as it goes ({error or type(error).__name__})"
+                f"{name} is cut off or damaged, and was read as far as it goes ({str(error) or 'it ends early'})"
             ] = None
 
     def _database(self, part: Path) -> sqlite3.Connection:

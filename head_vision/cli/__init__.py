@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that --help is quick."""
 
 import sys
+from pathlib import Path
 
 import typer
 
@@ -32,3 +33,8 @@ def main(*arguments: str) -> None:
         app([*arguments, *sys.argv[1:]], prog_name="head-vision")
     except (ValueError, OSError) as error:
         sys.exit(f"error: {error}")
+
+
+def run_node() -> None:
+    """What `ros2 run head_vision NAME` starts: the script is named after its node."""
+    main("node", Path(sys.argv[0]).name)

@@ -228,7 +228,9 @@ def train(
     if simulated:
         from head_vision.sim.lessons import training_rooms
 
-        for room, lessons in training_rooms():
+        for room, lessons in training_rooms(
+            changing_light=preset != "paper"
+        ):  # the paper assumes steady light
             examples += training.examples(detector := ForegroundDetector(room, preset=preset), lessons)
     elif store and frames and masks:
         with BackgroundStore.open(store) as room, open_source(frames, Choices(camera=camera)) as found:

@@ -49,3 +49,15 @@ def fill(message: Message, fields: Fields) -> Message:
             value = type(current)(value)
         setattr(message, name, value)
     return message
+
+
+def fields_of(message: Message) -> Fields:
+    """Of a message from a bag. ROS 1 has a sequence number, and capitals in CameraInfo."""
+    named = {
+        name.lower(): getattr(message, name)
+        for name in message.__dataclass_fields__
+        if name not in ("seq", "__msgtype__")
+    }
+    return {
+        name: fields_of(value) if hasattr(value, "__msgtype__") else value for name, value in named.items()
+    }

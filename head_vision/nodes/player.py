@@ -13,8 +13,8 @@ from head_core import Head
 from head_vision import messages
 from head_vision.bags.contents import Choices, inspect
 from head_vision.bags.reader import Bag
-from head_vision.messages import SECOND, Fields, Message
-from head_vision.nodes.convert import fill, interface
+from head_vision.messages import SECOND
+from head_vision.nodes.convert import fields_of, fill, interface
 from head_vision.nodes.stage_node import qos_for
 from head_vision.stages.wiring import COMPRESSED, FIXATION, IMAGE, INFO, JOINTS
 
@@ -48,7 +48,7 @@ def play(path: Path, name: str, namespace: str, rate: float, loop: bool) -> None
                 fields = (
                     messages.joint_state(messages.stamp_of(message), contents.trusted(head, message))
                     if kinds[topic] == JOINTS
-                    else _fields(message)
+                    else fields_of(message)
                 )
                 clock.publish(fill(clock.msg_type(), {"clock": messages.time(arrival)}))
                 if publishers[topic].get_subscription_count() or kinds[topic] == FIXATION:
@@ -65,16 +65,6 @@ def _wait_for_readers(publishers: list[Any]) -> None:
         time.sleep(0.1)
         if (count := sum(each.get_subscription_count() for each in publishers)) != readers:
             readers, changed = count, time.monotonic()
-
-
-def _fields(message: Message) -> Fields:
-    """Of a rosbags message. ROS 1 has a sequence number, and capitals in CameraInfo."""
-    named = {
-        name.lower(): getattr(message, name)
-        for name in message.__dataclass_fields__
-        if name not in ("seq", "__msgtype__")
-    }
-    return {name: _fields(value) if hasattr(value, "__msgtype__") else value for name, value in named.items()}
 
 
 if __name__ == "__main__":

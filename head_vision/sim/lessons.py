@@ -54,7 +54,7 @@ def lessons(head: Head, scene: SceneSettings, count: int, reach: float = 0.7) ->
             yield world.look(frame)[0], joints, world.labels(frame) == FIGURE
 
 
-def training_rooms(frames: int = 5) -> Iterator[tuple[BackgroundStore, list[Lesson]]]:
+def training_rooms(changing_light: bool, frames: int = 5) -> Iterator[tuple[BackgroundStore, list[Lesson]]]:
     """Each room has a camera of its own, since real ones are duller, softer and noisier than MuJoCo's."""
     head = Head.load("bisight")
     for seed in TRAINING_SEEDS:
@@ -80,7 +80,7 @@ def training_rooms(frames: int = 5) -> Iterator[tuple[BackgroundStore, list[Less
             seed=seed,
             figure=True,
             figure_size=rng.uniform(0.25, 1),
-            light_change=float(seed % 3 > 0),
+            light_change=float(changing_light and seed % 3 > 0),
             noise=rng.uniform(1, 5),
             grain=rng.uniform(0, 1) ** 2,
         )

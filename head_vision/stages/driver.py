@@ -252,7 +252,6 @@ class Driver(Stage[Settings]):
         """The encoders can no longer be trusted, and the controller's setpoint may mean another place."""
         self.port.log(ERROR, f"{reason}: the head is no longer homed")
         if self._job:
-            self._hold()
             self._job.stop = Refusal("dropout", reason)
         self._release()
         self._alive, self._hold_on_return, self._job = False, True, None
@@ -261,6 +260,8 @@ class Driver(Stage[Settings]):
 
     def _check_silence(self) -> None:
         if self._alive and (topic := self._silent()):
+            if self._job:
+                self._hold()
             self._lose(f"{topic} was silent for {self.settings.silence:g} s")
 
     def _silent(self) -> str:

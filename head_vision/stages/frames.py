@@ -75,8 +75,6 @@ class FrameStage(Stage[F]):
             self.infos[topic] = message
 
     def work(self) -> bool:
-        if self.port.every_frame and not self._ended and self.needs_info - self.infos.keys():
-            return False  # a bag may bring its first image before the calibration
         taken = self.sync.take(self._ready, oldest=self.port.every_frame)
         if taken is None:
             if self.port.now() - self._last_set > SILENT_AFTER:
@@ -109,6 +107,8 @@ class FrameStage(Stage[F]):
         return self.infos[topic]
 
     def _ready(self, stamp: int) -> bool:
+        if self.port.every_frame and not self._ended and self.needs_info - self.infos.keys():
+            return False  # a bag may bring its first image before the calibration
         exposure, newest = stamp + self.time_offset, self.history.newest
         coming = not self._ended and (self.needs_joints or newest >= max(exposure - SECOND, 0))
         return (
@@ -124,4 +124,4 @@ class FrameStage(Stage[F]):
                 return f"the stamps of {topic} are zero"
         if sync.skew is not None:
             return f"the stamps of {' and '.join(sync.queues)} differ by {sync.skew / 1e6:.1f} ms or more; see sync_tolerance"
-        return "waiting for head/joint_states"
+        return f"waiting for {min(self.needs_info - self.infos.keys(), default='head/joint_states')}"

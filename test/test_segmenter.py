@@ -1,0 +1,220 @@
+"""On solids that MuJoCo's ray caster turns into depth and true masks."""
+
+import cv2
+import mujoco
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from active_seg import FixationSegmenter
+from active_seg.attention import Attention
+from active_seg.geometry import StereoGeometry
+from head_core import Camera
+from head_core.geometry import BODY_FROM_OPTICAL, rigid, transform
+
+CAMERA, BASELINE = Camera.from_field_of_view(320, 240, 0.9), 0.1
+POSE = rigid(Rotation.from_euler("y", 0.7).as_matrix() @ BODY_FROM_OPTICAL, (-0.55, 0, 0.5))
+TABLE = '<geom type="box" size="0.9 0.9 0.01" pos="0 0 -0.01"/>'
+COLOURS = np.array([(0, 0, 0), (170, 140, 100), (200, 40, 40), (40, 70, 200), (40, 170, 70), (220, 210, 60)])
+
+
+def box(x, y, size, z=0.0, yaw=0):
+    return f'<geom type="box" size="{size[0] / 2} {size[1] / 2} {size[2] / 2}" pos="{x} {y} {z + size[2] / 2}" euler="0 0 {yaw}"/>'
+
+
+def tin(x, y, radius, height):
+    return f'<geom type="cylinder" size="{radius} {height / 2}" pos="{x} {y} {height / 2}"/>'
+
+
+def vessel(radius, height):
+    angles = np.linspace(0, 360, 60, endpoint=False)
+    walls = [
+        box(
+            radius * np.cos(np.radians(a)),
+            radius * np.sin(np.radians(a)),
+            (0.003, radius * 0.11, height),
+            yaw=a,
+        )
+        for a in angles
+    ]
+    return "".join(walls) + tin(0, 0, radius, 0.003)
+
+
+def film(*solids, table=TABLE, colours=COLOURS):
+    """Colour, disparity, and each pixel's solid from 0 up; the table is -1 and nothing -2."""
+    model = mujoco.MjModel.from_xml_string(
+        f"<mujoco><worldbody>{''.join(f'<body>{each}</body>' for each in (table, *solids))}</worldbody></mujoco>"
+    )
+    data = mujoco.MjData(model)
+    mujoco.mj_forward(model, data)
+    rays = CAMERA.rays(np.dstack(np.meshgrid(np.arange(320), np.arange(240)))).reshape(-1, 3) @ POSE[:3, :3].T
+    hit, depth = np.zeros(1, np.int32), np.empty(len(rays))
+    bodies, eye = np.zeros(len(rays), int), POSE[:3, 3].copy()
+    for index, ray in enumerate(rays):
+        depth[index] = mujoco.mj_ray(model, data, eye, ray, None, 1, -1, hit)
+        bodies[index] = hit[0]
+    bodies = np.where(bodies < 0, 0, model.geom_bodyid[bodies]).reshape(240, 320)
+    disparity = np.where(depth > 0, CAMERA.fx * BASELINE / depth, np.nan).reshape(240, 320)
+    return colours[bodies].astype(np.uint8), disparity, bodies - 2
+
+
+def pixel(point):
+    return CAMERA.project(transform(np.linalg.inv(POSE), point))
+
+
+def segment(image, disparity, point, frames=3, segmenter=None, **settings):
+    if segmenter is None:
+        segmenter = FixationSegmenter(CAMERA, BASELINE, **settings)
+        segmenter.fixate(pixel(point))
+    for seed in range(frames):
+        rng = np.random.default_rng(seed)
+        noisy = np.clip(image + rng.normal(0, 2, image.shape), 0, 255).astype(np.uint8)
+        result = segmenter.update(noisy, disparity + rng.normal(0, 0.04, disparity.shape))
+    return result
+
+
+def iou(mask, truth):
+    return np.sum(mask & truth) / np.sum(mask | truth)
+
+
+CARTON = box(0, 0, (0.06, 0.1, 0.12), yaw=25)
+SCENES = {
+    "touching": ([CARTON, tin(0.0, 0.085, 0.032, 0.09), box(-0.02, -0.09, (0.05, 0.07, 0.07))], (0, 0, 0.1)),
+    "on top": ([box(0, 0, (0.05, 0.07, 0.06), z=0.05), box(0, 0, (0.12, 0.18, 0.05))], (0, 0, 0.09)),
+    "underneath": (
+        [box(0, 0, (0.14, 0.2, 0.05)), box(0.02, 0, (0.05, 0.07, 0.06), z=0.05)],
+        (-0.07, 0, 0.03),
+    ),
+    "partly hidden": (
+        [box(0.05, 0, (0.05, 0.24, 0.06)), box(-0.03, 0, (0.03, 0.05, 0.2))],
+        (0.05, 0.08, 0.05),
+    ),
+    "long and thin": ([box(0, 0, (0.022, 0.45, 0.02), yaw=20)], (0, 0, 0.015)),
+    "mug": ([vessel(0.042, 0.1)], (-0.042, 0, 0.05)),
+    "bowl": ([vessel(0.085, 0.05)], (-0.085, 0, 0.025)),
+}
+
+
+@pytest.mark.parametrize("name", SCENES)
+def test_the_fixated_object_comes_out_whole_and_alone(name):
+    solids, point = SCENES[name]
+    image, disparity, truth = film(*solids)
+    assert iou(segment(image, disparity, point).mask, truth == 0) > 0.9
+
+
+def test_shape_alone_parts_touching_objects_of_one_colour():
+    image, disparity, truth = film(*SCENES["touching"][0], colours=COLOURS[[0, 1, 2, 2, 2]])
+    assert iou(segment(image, disparity, (0, 0, 0.1)).mask, truth == 0) > 0.85
+
+
+@pytest.fixture(scope="module")
+def carton():
+    return film(CARTON)
+
+
+def test_colour_carries_an_object_that_has_disparity_only_at_its_rim(carton):
+    image, disparity, truth = carton
+    hollow = np.where(cv2.erode((truth == 0).view(np.uint8), np.ones((15, 15), np.uint8)), np.nan, disparity)
+    assert iou(segment(image, hollow, (0, 0, 0.08)).mask, truth == 0) > 0.95
+
+
+@pytest.mark.parametrize("yaw", [-50, 0, 25])
+def test_the_hypothesis_is_metric(yaw):
+    image, disparity, truth = film(box(0.02, 0.03, (0.11, 0.05, 0.13), yaw=yaw))
+    result = segment(image, disparity, (0.02, 0.03, 0.12))
+    found, pose = result.object, POSE @ result.object.box.pose
+    assert found.box.size == pytest.approx((0.11, 0.05, 0.13), abs=0.005)
+    assert pose[:3, 3] == pytest.approx((0.02, 0.03, 0.065), abs=0.003)
+    assert abs((np.degrees(np.arctan2(pose[1, 0], pose[0, 0])) - yaw + 90) % 180 - 90) < 2
+    surface = (
+        CAMERA.rays(np.argwhere(truth == 0)[:, ::-1])
+        * (CAMERA.fx * BASELINE / disparity[truth == 0])[:, None]
+    )
+    assert np.linalg.norm(found.centroid - surface.mean(axis=0)) < 0.002
+    assert result.plane.distance == pytest.approx(0.5, abs=0.001)
+    assert result.plane.normal == pytest.approx(POSE[2, :3], abs=0.003)
+    assert np.mean(result.labels[truth == -1] == 1) > 0.98
+    assert found.settled and found.confidence > 0.9
+
+
+def test_no_table_is_needed():
+    image, disparity, truth = film(CARTON, table="")
+    result = segment(image, disparity, (0, 0, 0.1))
+    assert iou(result.mask, truth == 0) > 0.95
+    assert result.plane is None
+
+
+def test_the_table_a_wall_and_nothing_are_no_object(carton):
+    image, disparity, _ = carton
+    for values in (
+        disparity,
+        np.full_like(disparity, 20),
+        np.full_like(disparity, np.nan),
+        np.zeros_like(disparity),
+    ):
+        result = segment(image, values - 0.3 * (values == 0), (0, 0.2, 0))
+        assert result.object is None
+        assert not result.mask.any()
+
+
+def test_it_does_not_creep_onto_the_table_in_300_frames(carton):
+    image, disparity, truth = carton
+    same_colour = np.full_like(image, 150)
+    result = segment(same_colour, disparity, (0, 0, 0.1), frames=300)
+    assert iou(result.mask, truth == 0) > 0.9
+    assert result.object.id == 1
+
+
+def test_it_follows_a_moved_object_and_reports_its_loss():
+    segmenter, other = FixationSegmenter(CAMERA, BASELINE), tin(0.12, 0.1, 0.03, 0.1)
+    segmenter.fixate(pixel((0, 0, 0.1)))
+    for y in np.arange(0, 0.13, 0.015):
+        image, disparity, truth = film(box(0, y, (0.06, 0.07, 0.12)), other)
+        result = segment(image, disparity, None, 1, segmenter)
+        assert iou(result.mask, truth == 0) > 0.9
+        assert result.object.id == 1
+    assert segment(*film()[:2], None, 1, segmenter).object is None
+    assert segment(image, disparity, None, 1, segmenter).object.id == 2
+
+
+def test_a_saccade_starts_anew():
+    image, disparity, truth = film(*SCENES["touching"][0])
+    segmenter = FixationSegmenter(CAMERA, BASELINE)
+    for label, point in ((0, (0, 0, 0.1)), (1, (0, 0.085, 0.08))):
+        segmenter.fixate(pixel(point))
+        result = segment(image, disparity, None, 1, segmenter)
+        assert iou(result.mask, truth == label) > 0.9
+        assert (result.object.id, result.object.settled) == (label + 1, False)
+
+
+def test_the_papers_model_segments_a_lone_object(carton):
+    image, disparity, truth = carton
+    assert iou(segment(image, disparity, (0, 0, 0.08), preset="paper").mask, truth == 0) > 0.9
+
+
+def test_attention_proposes_each_object_once():
+    image, disparity, truth = film(
+        box(0, 0, (0.06, 0.1, 0.12)), tin(0, 0.15, 0.03, 0.09), tin(-0.05, -0.15, 0.04, 0.05)
+    )
+    attention, proposed = (
+        Attention(image, disparity.astype(np.float32), StereoGeometry(CAMERA, BASELINE), POSE),
+        [],
+    )
+    while (point := attention.propose()) is not None:
+        x, y = np.rint(pixel(point)).astype(int)
+        proposed.append(truth[y, x])
+        attention.inhibit(transform(POSE, segment(image, disparity, point, 1).object.points))
+    assert sorted(proposed) == [0, 1, 2]
+
+
+def test_bad_input_is_named(carton):
+    segmenter = FixationSegmenter(CAMERA, BASELINE)
+    with pytest.raises(RuntimeError, match="fixate"):
+        segmenter.update(*carton[:2])
+    with pytest.raises(ValueError, match="320×240"):
+        segmenter.fixate((400, 10))
+    segmenter.fixate((10, 10))
+    with pytest.raises(ValueError, match="shape"):
+        segmenter.update(carton[0], carton[1][1:])
+    with pytest.raises(ValueError, match="baseline"):
+        FixationSegmenter(CAMERA, 0)

@@ -1,0 +1,211 @@
+"""The stages together on the simulator, in one process."""
+
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+
+from head_core import Camera
+from head_vision import bringup, messages
+from head_vision.bags.types import build
+from head_vision.bringup import MEMORY, MOTION, STEREO, Placement
+from head_vision.stages.base import ERROR
+from head_vision.stages.local import Bus
+from head_vision.stages.wiring import FIXATION, IMAGE, INFO
+from persistent_bg import BackgroundStore
+
+
+@pytest.fixture
+def bus():
+    with Bus() as bus:
+        yield bus
+
+
+def start(bus, head, nodes, store="", **simulator):
+    for placement in bringup.simulation(
+        head, nodes, {"sim_head": {"frame_rate": 10.0, **simulator}}, store=str(store)
+    ):
+        bus.add(placement)
+    bus.run(lambda: None, 0.3)
+    return bus.hosts["/sim_head"].stage
+
+
+def ask(bus, name, /, **fields):
+    call = bus.call(f"/{name}", fields)
+    bus.run(lambda: call.result, 60)
+    return call.result
+
+
+def test_after_homing_from_30_degrees_an_object_is_where_it_stands(bus, bisight_room):
+    sim = start(bus, "bisight", STEREO + MEMORY[:1] + MOTION, bisight_room.store.path, **{"scene.seed": 11})
+    sim.mechanics._offsets[0] = sim.mechanics._motors[0] = np.radians(30)
+    bus.run(lambda: None, 0.3)
+    before, began = sim.mechanics.true, bus.time
+    assert ask(bus, "home").error == ""
+    assert bus.time - began < 1
+    assert sim.mechanics.true == before
+    thing = sim.world.things()[0]
+    result = ask(bus, "segment_object", target={"point": messages.xyz(thing.pose[:3, 3] + (0, 0, 0.02))})
+    assert result.object.header.frame_id == "left_optical"
+    assert (
+        np.linalg.norm(messages.to_vector(result.object_in_base.box_pose.position) - thing.pose[:3, 3]) < 0.01
+    )
+
+
+@pytest.mark.parametrize(
+    ("trouble", "cause"),
+    [("other room", "matches no"), ("moved", "base has moved"), ("unhomed store", "without homed")],
+)
+def test_a_doubtful_localization_changes_no_offset(bus, bisight_room, tmp_path, trouble, cause):
+    shutil.copy(bisight_room.store.path, tmp_path / "room.db")
+    if trouble == "unhomed store":
+        with BackgroundStore.open(tmp_path / "room.db", writable=True) as store:
+            store.add(store.image(1), store.records()[0].joints, homed=False)
+    sim = start(
+        bus,
+        "bisight",
+        MEMORY[:1] + MOTION,
+        tmp_path / "room.db",
+        **{"scene.seed": 12 if trouble == "other room" else 11},
+    )
+    sim.world.model.body("head_base").pos[1] += 0.06 * (trouble == "moved")
+    result = ask(bus, "home")
+    assert result.error and cause in result.message
+    assert ask(bus, "move", name=["pan"], position=[0.0]).error == "not_homed"
+
+
+def test_encoders_that_drift_are_reported_though_nobody_reads_the_pose(bus, bisight_room):
+    sim = start(bus, "bisight", MEMORY[:1] + MOTION, bisight_room.store.path, **{"scene.seed": 11})
+    assert ask(bus, "home").error == ""
+    bus.run(lambda: None, 2)
+    assert bus.hosts["/pan_tilt_localization"].health()[0] != ERROR
+    sim.mechanics._offsets[0] += np.radians(2)
+    sim.mechanics._motors[0] += np.radians(2)
+    bus.run(lambda: None, 2)
+    assert bus.hosts["/pan_tilt_localization"].health()[:2] == (
+        ERROR,
+        "the encoders are 2.0° from what the camera sees; home the head",
+    )
+
+
+def test_teaching_needs_homing_keeps_the_walker_out_and_changes_can_be_accepted(bus, tmp_path):
+    sim = start(
+        bus,
+        "bisight",
+        MEMORY[1:] + MOTION,
+        tmp_path / "room.db",
+        **{"scene.figure": True, "mechanics.unknown_start": False},
+    )
+    sweep, regions = {"lower": [-0.3, 0.3], "upper": [0.3, 0.3]}, []
+    assert ask(bus, "teach", **sweep).error == "not_homed"
+    assert ask(bus, "set_offset").success
+    assert ask(bus, "teach", **sweep).views == 3
+    bus.listen("/foreground/regions", lambda message: regions.append(len(message.regions)))
+    sim.world._walk.radius = 50
+    assert ask(bus, "move", name=["pan"], position=[0.0]).error == ""
+    assert regions[-1] == 0
+    sim.world.push(1, np.array([0, 0.03, 0.1]))
+    bus.run(lambda: None, 0.3)
+    assert regions[-1] > 0
+    assert ask(bus, "freeze", data=True).success and "frozen" in ask(bus, "accept_change").message
+    assert ask(bus, "freeze", data=False).success and ask(bus, "accept_change").success
+    bus.run(lambda: None, 0.3)
+    assert regions[-1] == 0
+
+
+def test_a_pixel_gives_its_object_and_the_table_gives_none(bus):
+    sim = start(bus, "armar3", STEREO + MOTION, **{"scene.seed": 2, "scene.gap": 0.0})
+    ask(bus, "move", name=["head_tilt"], position=[-0.5])
+    bus.run(lambda: None, 0.2)
+    labels, thing = sim.world.labels("peripheral_left_optical"), sim.world.things()[1]
+    y, x = np.unravel_index(
+        cv2.distanceTransform((labels == 2).view(np.uint8), cv2.DIST_L2, 3).argmax(), labels.shape
+    )
+    found = ask(bus, "segment_object", use_pixel=True, pixel=[x, y]).object_in_base
+    assert found.settled
+    assert np.linalg.norm(messages.to_vector(found.box_pose.position) - thing.pose[:3, 3]) < 0.015
+    assert found.plane == pytest.approx((0, 0, 1, 0.35), abs=0.01)
+    assert (
+        ask(bus, "segment_object", target={"point": {"x": 0.55, "y": 0.35, "z": -0.35}}).error == "no_object"
+    )
+    assert ask(bus, "segment_object", use_pixel=True, pixel=[900, 0]).error == "bad_request"
+
+
+@pytest.mark.parametrize("encoding", ["16UC1", "32FC1"])
+def test_a_depth_camera_and_a_fixation_that_applies_only_to_later_images(bus, encoding):
+    bus.add(Placement("fixation_segmentation", "/", {"source": "depth"}))
+    camera, found = Camera.from_field_of_view(160, 120, 1.0), []
+    bus.listen("/segmentation/object", found.append)
+    depth = np.full((120, 160), 2.0, np.float32)
+    depth[50:70, 70:90] = 0.8
+    fields = (
+        messages.image({}, depth)
+        if encoding == "32FC1"
+        else messages.image({}, (depth * 1000).astype(np.uint16).view(np.uint8))
+        | {"width": 160, "encoding": encoding}
+    )
+    bus.publish("/rect/camera_info", build(INFO, messages.camera_info({}, camera)))
+    bus.publish(
+        "/fixation", build(FIXATION, {"header": messages.header(2 * 10**9), "id": 7, "point": {"z": 1.0}})
+    )
+    for stamp in (19 * 10**8, 21 * 10**8):
+        bus.publish(
+            "/rect/image",
+            build(
+                IMAGE, messages.image(messages.header(stamp), np.dstack([(depth * 100).astype(np.uint8)] * 3))
+            ),
+        )
+        bus.publish("/depth", build(IMAGE, fields | {"header": messages.header(stamp + 5 * 10**6)}))
+        bus.settle()
+    (message,) = found
+    assert (message.fixation_id, messages.stamp_of(message)) == (7, 21 * 10**8)
+    assert messages.to_vector(message.centroid) == pytest.approx((0, 0, 0.8), abs=0.003)
+
+
+def test_stereo_outlives_bad_messages_a_new_resolution_and_a_loop(bus, texture):
+    host, depths = bus.add(Placement("stereo_disparity")), []
+    bus.listen("/depth", lambda message: depths.append(np.nanmedian(messages.to_array(message))))
+
+    def send(seconds, width, spoil=lambda fields: fields, info=True):
+        for side, position in (("left", 0), ("right", 0.1)):
+            camera = Camera(width, 96, width, width, width / 2, 48, position=position)
+            if info:
+                bus.publish(f"/{side}/camera_info", build(INFO, messages.camera_info({}, camera)))
+            image = np.roll(texture(width, 96), -round(position * width / 2), axis=1)
+            bus.publish(
+                f"/{side}/image_raw",
+                build(IMAGE, spoil(messages.image(messages.header(seconds * 10**9), image))),
+            )
+        bus.settle()
+
+    send(10, 160)
+    send(11, 160, lambda fields: fields | {"data": fields["data"][:99]})
+    send(12, 200, info=False)
+    send(13, 200)
+    send(1, 200)
+    assert depths == pytest.approx([2.0] * 3, rel=0.01)
+    assert [text.split(",")[0] for text in host.faults] == [
+        "a 160×96 rgb8 image cannot have 480 bytes a row and 99 in all",
+        "the left image is 200×96",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("stamps", "reason"),
+    [
+        ((0, 5), "stamps of left/image_raw are zero"),
+        ((5, 35), "differ by 30.0 ms"),
+        ((5,), "waiting for right/image_raw"),
+    ],
+)
+def test_a_silent_stage_says_why(bus, texture, stamps, reason):
+    host = bus.add(Placement("stereo_disparity"))
+    bus.time = 10
+    for side, stamp in zip(("left", "right"), stamps, strict=False):
+        bus.publish(
+            f"/{side}/image_raw",
+            build(IMAGE, messages.image(messages.header(stamp * 10**6), texture(32, 32))),
+        )
+    bus.settle()
+    assert reason in host.health()[1]

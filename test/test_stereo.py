@@ -1,0 +1,99 @@
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from active_seg import StereoMatcher
+
+
+def shifted(image, disparity):
+    """The right view of a wall at this disparity."""
+    move = np.array([[1, 0, -disparity], [0, 1, 0]], float)
+    return cv2.warpAffine(image, move, image.shape[1::-1], flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_WRAP)
+
+
+@given(
+    width=st.integers(100, 300),
+    height=st.integers(16, 300),
+    disparity=st.integers(-30, 30),
+    below=st.integers(0, 40),
+    above=st.integers(1, 40),
+)
+def test_any_size_and_range_finds_a_shift_up_to_both_borders(texture, width, height, disparity, below, above):
+    left = texture(width, height)
+    found = StereoMatcher(min_disparity=disparity - below, num_disparities=below + above).match(
+        left, shifted(left, disparity)
+    )
+    visible = found[:, max(disparity, 0) + 4 : width + min(disparity, 0) - 4]
+    assert found.dtype == np.float32
+    assert np.all(np.mean(np.abs(visible - disparity) < 0.5, axis=0) > 0.9)
+
+
+@pytest.mark.parametrize("disparity", [7.25, 7.5, -3.7])
+def test_values_are_sub_pixel(texture, disparity):
+    left = cv2.GaussianBlur(texture(200, 100), (0, 0), 0.7)
+    found = StereoMatcher(min_disparity=-16, num_disparities=32).match(left, shifted(left, disparity))
+    assert np.nanmean(found[:, 20:-20]) == pytest.approx(disparity, abs=0.12)
+
+
+@pytest.mark.parametrize("disparity", [-120, 0, 200])
+def test_the_range_finds_itself(texture, disparity):
+    left = texture(640, 200)
+    matcher = StereoMatcher()
+    assert np.nanmedian(matcher.match(left, shifted(left, disparity))) == pytest.approx(disparity, abs=0.1)
+    assert disparity in matcher.searched
+
+
+def test_more_than_256_disparities(texture):
+    left = texture(700, 64)
+    assert np.nanmedian(StereoMatcher(num_disparities=400).match(left, shifted(left, 333))) == pytest.approx(
+        333, abs=0.1
+    )
+
+
+def card_before_a_wall(texture):
+    left, card = texture(240, 400), texture(60, 200, seed=1)
+    right = shifted(left, 4)
+    left[100:300, 120:180], right[100:300, 96:156] = card, card
+    return left, right
+
+
+def test_an_occlusion_is_unknown_or_filled_from_behind(texture):
+    sparse, dense = (
+        StereoMatcher(num_disparities=32, dense=dense).match(*card_before_a_wall(texture))
+        for dense in (False, True)
+    )
+    assert np.isnan(sparse[110:290, 103:117]).mean() > 0.9
+    assert np.mean(np.abs(dense[110:290, 103:117] - 4) < 1) > 0.9
+    assert np.isfinite(dense).all()
+    assert np.abs(sparse[110:290, 126:174] - 24).max() < 0.5
+
+
+def test_threads_and_earlier_pairs_change_nothing(texture):
+    used = StereoMatcher(threads=2)
+    used.match(texture(300, 500, 3), texture(300, 500, 4))
+    assert np.array_equal(
+        used.match(*card_before_a_wall(texture)),
+        StereoMatcher().match(*card_before_a_wall(texture)),
+        equal_nan=True,
+    )
+
+
+@pytest.mark.parametrize("settings", [{}, {"num_disparities": 64}, {"num_disparities": 64, "dense": True}])
+def test_blank_images_give_nothing(settings):
+    blank = np.full((60, 80, 3), 90, np.uint8)
+    assert np.isnan(StereoMatcher(**settings).match(blank, blank)).all()
+
+
+def test_bad_input_is_named(texture):
+    with pytest.raises(ValueError, match="right image is 90×60, but 80×60"):
+        StereoMatcher().match(texture(80, 60), texture(90, 60))
+    with pytest.raises(ValueError, match="uint8"):
+        StereoMatcher().match(np.zeros((60, 80)), np.zeros((60, 80)))
+    with pytest.raises(ValueError, match="limits"):
+        StereoMatcher().match(*[np.zeros((16, 9000), np.uint8)] * 2)
+    with pytest.raises(ValueError, match="1024"):
+        StereoMatcher(num_disparities=5000)
+    with pytest.raises(ValueError, match="did you mean 'dense'"):
+        StereoMatcher(dence=True)
