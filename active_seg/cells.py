@@ -99,7 +99,10 @@ def _bins(hsv: np.ndarray, brightness_bins: int) -> np.ndarray:
 
 @kernel
 def _pool(disparity: np.ndarray, step: int) -> np.ndarray:
-    """Each cell's mean disparity. A cell across a jump takes the side of most pixels, not a value in mid-air."""
+    """Each cell's mean disparity.
+
+    A cell across a jump takes the side of most pixels, not a value in mid-air.
+    """
     height, width = disparity.shape[0] // step, disparity.shape[1] // step
     pooled = np.empty((height, width), np.float32)
     columns = np.empty((4, width * step), np.float32)

@@ -58,7 +58,8 @@ def fill(disparity: np.ndarray) -> np.ndarray:
 @kernel
 def _fill_holes(disparity: np.ndarray) -> np.ndarray:
     """Each hole takes the second farthest of its nearest neighbours in four directions, but no nearer
-    than both of those in its row: an occlusion belongs to the background, and one stray value does no harm."""
+    than both of those in its row: an occlusion belongs to the background, and one stray value does no
+    harm."""
     height, width = disparity.shape
     below, filled = disparity.copy(), disparity.copy()
     for y in range(height - 2, -1, -1):

@@ -13,7 +13,8 @@ BLEND = 0.012  # neighbours whose depth differs by a larger share are not averag
 
 
 def concavity(cells: Cells, geometry: StereoGeometry) -> tuple[Cells, np.ndarray]:
-    """The cells with smoothed disparity, and each cell's sharpest inward bend in radians (NaN with no disparity).
+    """The cells with smoothed disparity, and each cell's sharpest inward bend in radians (NaN with no
+    disparity).
 
     The far side of a depth jump bends inwards too, so one measure finds both.
     """

@@ -22,7 +22,8 @@ BLEND = np.kron(np.eye(HUES), sum(np.eye(SATURATIONS, k=shift) for shift in (-1,
 
 
 class Grouping:
-    """Three rules join a piece to the object: likeness, the inside of a vessel, and the part beyond an occluder."""
+    """Three rules join a piece to the object: likeness, the inside of a vessel, and the part beyond an
+    occluder."""
 
     def __init__(
         self,
@@ -52,7 +53,7 @@ class Grouping:
             joining = self._alike(member, remembered)
             if not joining.any() and self.plane:
                 joining = self._same_vessel(member)
-                vessel |= joining.any()
+                vessel |= bool(joining.any())
                 joining = joining if joining.any() else self._beyond_occluder(member)
             if not joining.any():
                 break
@@ -169,7 +170,8 @@ def _compare(
 def _measure(
     labels: np.ndarray, core: np.ndarray, disparity: np.ndarray, height: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each piece's greatest height, and how far its rows sag away from the camera, as a share of depth for each cell of width."""
+    """Each piece's greatest height, and how far its rows sag away from the camera, as a share of depth for
+    each cell of width."""
     tops, sags, widths = np.zeros(count), np.zeros(count), np.zeros(count)
     for y in range(labels.shape[0]):
         start = -1

@@ -42,7 +42,10 @@ def describe(
     plane: Plane | None,
     up: np.ndarray | None,
 ) -> ObjectHypothesis | None:
-    """The object in these cells, or None if it is too small or flat on the plane. `depth` may be guessed in holes."""
+    """The object in these cells, or None if it is too small or flat on the plane.
+
+    `depth` may be guessed in holes.
+    """
     rows, columns = np.nonzero(inside & np.isfinite(depth))
     if rows.size < FEWEST_CELLS:
         return None

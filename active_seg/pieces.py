@@ -59,7 +59,10 @@ class Pieces:
 
 
 def _void(disparity: np.ndarray, anchor: tuple[int, int]) -> np.ndarray:
-    """Cells far from any disparity and open to the image's edge, such as a bare wall. Not the fixated ones."""
+    """Cells far from any disparity and open to the image's edge, such as a bare wall.
+
+    Not the fixated ones.
+    """
     empty = cv2.erode(np.isnan(disparity).view(np.uint8), np.ones((VOID_WIDTH, VOID_WIDTH), np.uint8))
     empty = cv2.copyMakeBorder(empty, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=1)
     if empty[anchor[0] + 1, anchor[1] + 1]:
@@ -81,7 +84,8 @@ def _contrast(colour: np.ndarray) -> np.ndarray:
 
 @kernel
 def _flood(labels: np.ndarray, colour: np.ndarray, disparity: np.ndarray, bend: np.ndarray) -> np.ndarray:
-    """Spread the cores over the other cells, cheapest step first. Returns the disparity of each cell's source.
+    """Spread the cores over the other cells, cheapest step first. Returns the disparity of each cell's
+    source.
 
     Between two disparities a step costs by the jump and the crease, and in a hole by the change of colour.
     """

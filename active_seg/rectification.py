@@ -147,7 +147,8 @@ class StereoRig:
         targets = [Camera(*self.cameras[0].size, focal, focal, x, centres[0, 1]) for x in centres[:, 0]]
 
         self._maps = [
-            camera.remapping(*plan) for camera, *plan in zip(self.cameras, targets, rotations, strict=True)
+            camera.remapping(target, turn)
+            for camera, target, turn in zip(self.cameras, targets, rotations, strict=True)
         ]
         self._seen = _seen_columns(*self._maps[0]), _seen_columns(*self._maps[1])
         error = self.rig.vergence_error if self.rig and self.eye_joints else 0.0

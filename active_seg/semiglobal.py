@@ -128,7 +128,8 @@ def aggregate(
 
     `penalties` are for a step of one, a jump at an edge and a jump on a plain surface.
     `index` (2, width, rows) gets the best disparity step of each left and each right pixel. `costs`
-    (5, width, rows) gets the left winner's cost, its two neighbours', its best rival's, and the right winner's.
+    (5, width, rows) gets the left winner's cost, its two neighbours', its best rival's, and the right
+    winner's.
     """
     width, _, rows = left.shape
     ours, theirs, image = left.ravel(), right.ravel(), padded.ravel()

@@ -15,7 +15,10 @@ SMALLEST_SUPPORT, SMALLEST_CUT_OFF = 0.45, 0.2
 
 
 def fixated_point(disparity: np.ndarray, pixel: np.ndarray, geometry: StereoGeometry) -> np.ndarray | None:
-    """The point at a pixel, by the nearest disparities. None if there are none within a quarter of the image."""
+    """The point at a pixel, by the nearest disparities.
+
+    None if there are none within a quarter of the image.
+    """
     x, y = np.rint(pixel).astype(int)
     for reach in (len(disparity) // share for share in (64, 16, 4)):
         near = disparity[around(y, x, reach)][:: 1 + reach // 16, :: 1 + reach // 16]
@@ -45,7 +48,8 @@ def find_support(
 def ball_and_plane(
     cells: Cells, point: np.ndarray, geometry: StereoGeometry, up: np.ndarray | None, use_surface: bool
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """Each label's weights, and the plane: a ball half as high as the image, then a plane through the rest."""
+    """Each label's weights, and the plane: a ball half as high as the image, then a plane through the
+    rest."""
     centre, (across, down) = geometry.rotation @ point, cells.rays(geometry.camera)
     depth = geometry.depth(cells.disparity)
     radius = centre[2] * geometry.camera.height / 4 / geometry.camera.fy

@@ -1,6 +1,7 @@
 """Disparity from a rectified pair."""
 
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import Any
 
 import cv2
@@ -15,7 +16,8 @@ from head_core.settings import Settings, setting
 from head_core.simd import LANES, aligned
 
 MAX_DISPARITIES = 1024
-# A strip is one vector high, so its path sums stay in the cache. That is faster than a whole image by a third.
+# A strip is one vector high, so its path sums stay in the cache. That is faster than a whole image by a
+# third.
 STRIP_ROWS, STRIP_OVERLAP = LANES, 8  # the shared rows give the diagonal paths a run-up
 COARSE_WIDTH = 160
 
@@ -77,7 +79,7 @@ class StereoMatcher:
         lowest, count = searched.start - 1, len(searched) + 2
         rows, strips = STRIP_ROWS, -(-(height - STRIP_OVERLAP) // (STRIP_ROWS - STRIP_OVERLAP))
         tops = np.linspace(0, max(height - rows, 0), strips).astype(int).tolist()
-        seams = [0, *((top + above + rows) // 2 for above, top in zip(tops, tops[1:], strict=False)), height]
+        seams = [0, *((top + above + rows) // 2 for above, top in pairwise(tops)), height]
         winners, workers = np.empty(left.shape, np.uint16), min(self.settings.threads, len(tops))
 
         def work(worker: int) -> None:
@@ -105,10 +107,10 @@ class StereoMatcher:
         sizes = np.cumsum([PLANES, PLANES, 4, 5, 2, count]) * width * rows
         if self._memory[worker].size < sizes[-1]:
             self._memory[worker] = aligned(int(sizes[-1]))
-        ours, theirs, index, costs, steps, volume, _ = np.split(self._memory[worker], sizes)
+        ours, theirs, index_bytes, costs, step_bytes, volume, _ = np.split(self._memory[worker], sizes)
         ours, theirs = ours.reshape(width, PLANES, rows), theirs.reshape(width, PLANES, rows)
-        index, costs = index.view(np.uint16).reshape(2, width, rows), costs.reshape(5, width, rows)
-        steps = steps.view(np.uint16).reshape(width, rows)
+        index, costs = index_bytes.view(np.uint16).reshape(2, width, rows), costs.reshape(5, width, rows)
+        steps = step_bytes.view(np.uint16).reshape(width, rows)
 
         borders = BORDER, BORDER, BORDER, BORDER + rows - height
         left, right = (

@@ -11,7 +11,10 @@ LARGEST_CORRECTION = 0.5  # pixels; more means that the window holds two surface
 
 
 def polish(disparity: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
-    """One Lucas-Kanade step on the grey images, in place. What has no texture anywhere near becomes unknown."""
+    """One Lucas-Kanade step on the grey images, in place.
+
+    What has no texture anywhere near becomes unknown.
+    """
     sums = _accumulate(disparity, left, right)
     texture = cv2.boxFilter(sums[0], -1, WIDE_WINDOW, normalize=False)
     _apply(disparity, *(cv2.boxFilter(plane, -1, WINDOW, normalize=False) for plane in sums), texture)

@@ -161,7 +161,8 @@ def _read_joints(urdf: str, profile: Profile) -> list[Joint]:
     from urdf_parser_py.urdf import Joint as UrdfJoint
 
     try:
-        # The parser complains of tags that it does not know, such as <ros2_control>, so it gets the joints alone.
+        # The parser complains of tags that it does not know, such as <ros2_control>, so it gets the joints
+        # alone.
         elements = etree.fromstring(urdf.encode(), etree.XMLParser(resolve_entities=False)).findall("joint")
         parsed = [UrdfJoint.from_xml_string(etree.tostring(element)) for element in elements]
     except Exception as error:  # the parser raises bare exceptions

@@ -1,4 +1,7 @@
-"""Which nodes make up the suite for a head, and where each sits. The launch files, the demo and replay all start here."""
+"""Which nodes make up the suite for a head, and where each sits.
+
+The launch files, the demo and replay all start here.
+"""
 
 import json
 import os
@@ -52,7 +55,7 @@ class Placement:
 
 def flatten(nested: Mapping[str, Any]) -> dict[str, Any]:
     """With the dotted names of ROS parameters."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in nested.items():
         flat |= (
             {f"{key}.{inner}": leaf for inner, leaf in flatten(value).items()}
@@ -147,7 +150,8 @@ def visualizer(head: str, placements: list[Placement], namespace: str) -> Placem
     narrow = list(Head.load(head).profile.rigs)[-1]
     topics = ("rect/image", "rect/camera_info", "disparity", "segmentation/labels", "segmentation/object")
     remappings = {topic: f"{narrow}/{topic}" for topic in topics}
-    remappings |= {"image_raw": each.resolve("image_raw") for each in placements if each.node in MEMORY}
+    if watcher := next((each for each in placements if each.node in MEMORY), None):
+        remappings["image_raw"] = watcher.resolve("image_raw")
     return Placement("visualizer", namespace, remappings=remappings)
 
 
@@ -202,7 +206,8 @@ def transport_environment() -> dict[str, str]:
 
 
 def private_environment(domain: int | None = None) -> dict[str, str]:
-    """For simulation and replay, which must never reach a robot: this computer only, and not the user's domain."""
+    """For simulation and replay, which must never reach a robot: this computer only, and not the user's
+    domain."""
     usual = os.environ.get("ROS_DOMAIN_ID", "0")
     free = [each for each in PRIVATE_DOMAINS if str(each) != usual]
     if domain is not None and str(domain) in (usual, "0"):

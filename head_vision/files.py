@@ -29,7 +29,10 @@ def read_pixels(path: Path, flags: int = cv2.IMREAD_UNCHANGED) -> np.ndarray:
 
 
 def read_image(path: Path) -> np.ndarray:
-    """RGB uint8 from grey, colour, alpha or 16 bits. The pixels stay as the sensor, and its calibration, has them."""
+    """RGB uint8 from grey, colour, alpha or 16 bits.
+
+    The pixels stay as the sensor, and its calibration, has them.
+    """
     return cv2.cvtColor(
         read_pixels(path, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION), cv2.COLOR_BGR2RGB
     )
@@ -40,14 +43,18 @@ def read_depth(path: Path) -> np.ndarray:
     depth = np.load(path) if path.suffix.lower() == ".npy" else read_pixels(path)
     if depth.ndim != 2 or not (depth.dtype == np.uint16 or depth.dtype.kind == "f"):
         raise ValueError(
-            f"{path}: depth must be one channel of 16-bit millimetres or of floats in metres, not {depth.dtype} {depth.shape}"
+            f"{path}: depth must be one channel of 16-bit millimetres or of floats in metres, not "
+            f"{depth.dtype} {depth.shape}"
         )
     metres = depth.astype(np.float32) * np.float32(0.001 if depth.dtype == np.uint16 else 1)
     return np.where((metres > 0) & (metres < np.inf), metres, np.float32(np.nan))
 
 
 def read_labels(path: Path) -> np.ndarray:
-    """1 foreground, 0 background, -1 not scored. White or 1 is foreground, and CDnet's greys 85 and 170 are not scored."""
+    """1 foreground, 0 background, -1 not scored.
+
+    White or 1 is foreground, and CDnet's greys 85 and 170 are not scored.
+    """
     grey = read_pixels(path, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION)
     if grey.max() <= 1:
         return grey.astype(np.int8)

@@ -9,7 +9,6 @@ from tempfile import mkdtemp
 from typing import Any
 
 import yaml
-from launch import LaunchContext, LaunchDescription
 from launch.actions import (
     DeclareLaunchArgument,
     ExecuteProcess,
@@ -28,6 +27,7 @@ from head_vision import bringup
 from head_vision.bringup import MEMORY, MOTION, STEREO, Placement
 from head_vision.cli.options import pairs
 from head_vision.stages.wiring import NODES
+from launch import LaunchContext, LaunchDescription
 
 Arguments = dict[str, str]
 COMMON = {
@@ -97,9 +97,10 @@ def _robot(given: Arguments) -> list:
     nodes = _nodes(given, STEREO + MEMORY + MOTION + ("motor_bridge",) * bool(given["motors"]))
     if hardware != "mock" and "head_driver" in nodes and not head.profile.limits_confirmed:
         raise ValueError(
-            "this head's limits are assumed: check the URDF's on the real head, then set limits_confirmed in its profile"
+            "this head's limits are assumed: check the URDF's on the real head, then set "
+            "limits_confirmed in its profile"
         )
-    own = {
+    own: dict[str, dict[str, Any]] = {
         "head_driver": {"allow_assumed_limits": hardware == "mock", "watch_hardware": hardware == "topic"},
         "motor_bridge": {"motors": given["motors"]},
     }
@@ -110,7 +111,8 @@ def _robot(given: Arguments) -> list:
     if hardware != "existing" and "head_driver" in nodes:
         assert head.folder
         controller = head.profile.controller.topic.split("/")[-2]
-        # The manager reads its description from a topic. This one is its own, so that it works beside any TF tree.
+        # The manager reads its description from a topic. This one is its own, so that it works beside any
+        # TF tree.
         private = {
             "robot_description": "head/hardware_description",
             "~/robot_description": "head/hardware_description",
@@ -265,7 +267,10 @@ def _options(given: Arguments, own: dict[str, dict[str, Any]]) -> dict[str, Any]
 
 def _private(given: Arguments) -> list:
     environment = bringup.private_environment(int(given["domain"]) if given["domain"] else None)
-    advice = f"To reach these nodes: export ROS_DOMAIN_ID={environment['ROS_DOMAIN_ID']} ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST"
+    advice = (
+        f"To reach these nodes: export ROS_DOMAIN_ID={environment['ROS_DOMAIN_ID']} "
+        "ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST"
+    )
     return [*_environment(environment), LogInfo(msg=advice)]
 
 

@@ -73,7 +73,8 @@ def table(kind: type[Settings], mark_fixed: bool = True) -> str:
             else f"`{str(entry.default).lower() if isinstance(entry.default, bool) else entry.default}`"
         )
         rows.append(
-            f"| `{entry.name}`{' *' * (entry.fixed and mark_fixed)} | {default.replace('``', 'empty')} | {entry.allowed} | {entry.description} |"
+            f"| `{entry.name}`{' *' * (entry.fixed and mark_fixed)} | "
+            f"{default.replace('``', 'empty')} | {entry.allowed} | {entry.description} |"
         )
     return "\n".join(rows)
 
@@ -85,9 +86,12 @@ def page() -> str:
     parts = [
         "# Topics and parameters",
         "`python -m head_vision.reference` writes this page from the declarations in the code.",
-        "Names are relative. `{wide}` and `{narrow}` are a head's first and last rig, `{rig}` is each rig, `{camera}` is each\n"
-        "`RIG/left` and `RIG/right`, and `{command}` is the controller's topic. A parameter marked * is read only at the start.\n"
-        "The groups `matcher`, `segmenter`, `localizer` and `detector` are also the keywords of the Python classes.",
+        "Names are relative. `{wide}` and `{narrow}` are a head's first and last rig, `{rig}` is "
+        "each rig, `{camera}` is each\n"
+        "`RIG/left` and `RIG/right`, and `{command}` is the controller's topic. A parameter marked "
+        "* is read only at the start.\n"
+        "The groups `matcher`, `segmenter`, `localizer` and `detector` are also the keywords of "
+        "the Python classes.",
     ]
     for name, wiring in NODES.items():
         rows = [

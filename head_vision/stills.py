@@ -77,7 +77,8 @@ def from_depth(colour: Path, depth: Path, calibration: Path | None, focal: float
     camera = Camera.load(calibration) if calibration else _centred(image, focal)
     if not image.shape[1::-1] == metres.shape[::-1] == camera.size:
         raise ValueError(
-            f"colour, depth and calibration differ in size: {image.shape[1::-1]}, {metres.shape[::-1]} and {camera.size}"
+            f"colour, depth and calibration differ in size: {image.shape[1::-1]}, "
+            f"{metres.shape[::-1]} and {camera.size}"
         )
     if camera.distortion:
         maps = camera.remapping(camera.pinhole)
@@ -113,7 +114,10 @@ def stereo(pair: Pair, chosen: Settings, out: Path) -> str:
         )
     if not known.any():
         return "no pixel could be matched: the images are blank, or not a pair"
-    return f"{known.mean():.0%} of the pixels matched, with disparities from {np.nanmin(disparity):.1f} to {np.nanmax(disparity):.1f}"
+    return (
+        f"{known.mean():.0%} of the pixels matched, with disparities from {np.nanmin(disparity):.1f} to "
+        f"{np.nanmax(disparity):.1f}"
+    )
 
 
 def segment(view: View, at: tuple[int, int], chosen: Settings, out: Path) -> str:
@@ -150,7 +154,10 @@ def segment(view: View, at: tuple[int, int], chosen: Settings, out: Path) -> str
     )
     if found is None:
         return "no object"
-    return f"an object of {' × '.join(f'{1e3 * side:.0f}' for side in found.box.size)} mm at {np.linalg.norm(found.centroid):.3f} m"
+    return (
+        f"an object of {' × '.join(f'{1e3 * side:.0f}' for side in found.box.size)} mm at "
+        f"{np.linalg.norm(found.centroid):.3f} m"
+    )
 
 
 def calibrate_eyes(pair: Pair, at: tuple[int, int], distance: float) -> np.ndarray:

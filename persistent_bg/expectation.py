@@ -59,7 +59,10 @@ def expect(room: Room, pose: np.ndarray, seen: np.ndarray) -> Expectation:
 
 
 def render(room: Room, view: View, pose: np.ndarray, skipped: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """One view's colour planes at the cells of a camera, and where it has them. Of `skipped`, every 16th is drawn."""
+    """One view's colour planes at the cells of a camera, and where it has them.
+
+    Of `skipped`, every 16th is drawn.
+    """
     camera, depth = room.camera, room.nearness(view)
     into_view = view.pose[:3, :3].T @ np.column_stack([pose[:3, :3], pose[:3, 3] - view.pose[:3, 3]])
     depth = np.zeros((0, 0), np.float32) if depth is None else depth
@@ -92,7 +95,8 @@ def _smear(plane: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 
 def _spread(views: list[View]) -> list[View]:
-    """The nearest view with all its appearances, and then others that are not right beside one already taken."""
+    """The nearest view with all its appearances, and then others that are not right beside one already
+    taken."""
     chosen = [view for view in views[:12] if view.record.view == views[0].record.view]
     gazes = np.reshape([view.pose[:3, 2] for view in views], (-1, 3))
     free = np.ones(len(views), bool)
@@ -176,7 +180,10 @@ def _render(
 def _through_depth(
     depth: np.ndarray, warp: np.ndarray, far_u: float, far_v: float, shift: float
 ) -> tuple[float, float]:
-    """Where a ray, whose far end is at (u, v), meets the view's surface. Depth is known there, so it iterates."""
+    """Where a ray, whose far end is at (u, v), meets the view's surface.
+
+    Depth is known there, so it iterates.
+    """
     u, v = far_u, far_v
     for _ in range(2):
         row, column = min(max(v / 2, 0), depth.shape[0] - 1), min(max(u / 2, 0), depth.shape[1] - 1)

@@ -8,7 +8,8 @@ from head_core.simd import inline, kernel
 from persistent_bg import light
 from persistent_bg.expectation import DARK, Expectation
 
-# Each feature with the sign that its weight must have. Left free, they fit the training rooms and fail in others.
+# Each feature with the sign that its weight must have. Left free, they fit the training rooms and fail in
+# others.
 NAMES = {
     "bias": -1,
     "brightness": 1,  # change under the local light

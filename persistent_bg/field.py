@@ -87,7 +87,10 @@ def _trim(scores: np.ndarray, difference: np.ndarray) -> None:
 def log_likelihood(
     vector: np.ndarray, examples: Sequence[Example], sweeps: int = TRAINING_SWEEPS
 ) -> tuple[float, np.ndarray]:
-    """Equation 9 without its prior, and its gradient, by sum-product. Cells with no label are cut out of the grid."""
+    """Equation 9 without its prior, and its gradient, by sum-product.
+
+    Cells with no label are cut out of the grid.
+    """
     total, gradient = 0.0, np.zeros(len(vector))
     for features, labels in examples:
         theta, gamma = np.split(vector, [len(features.cells)])
@@ -122,7 +125,10 @@ def train(
     coupled: bool = True,
     l1: float = 1.0,
 ) -> Weights:
-    """The weights of the greatest posterior under a Laplacian prior. `names` gives each weight's sign. Not `coupled`: logistic regression."""
+    """The weights of the greatest posterior under a Laplacian prior.
+
+    `names` gives each weight's sign. Not `coupled`: logistic regression.
+    """
     from scipy.optimize import minimize
 
     counts = [

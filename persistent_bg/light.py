@@ -14,7 +14,8 @@ from head_core.simd import kernel
 from persistent_bg.expectation import DARK
 
 CLIPPED = 250
-SEEDED = 0.03  # share of the picture, times 4.5, that makes a part lit as usual the room and not a coat of its colour
+# Share of the picture, times 4.5, that makes a part lit as usual the room and not a coat of its colour.
+SEEDED = 0.03
 SHARP_EDGE = np.ones((11, 11), np.uint8)
 DARKEST_SHADOW = np.float32(-0.6)  # as a log ratio
 WINDOW = (5, 5)
@@ -54,7 +55,10 @@ def estimate(seen: np.ndarray, expected: np.ndarray, known: np.ndarray, white: n
 
 @kernel
 def _unclip(ratios: np.ndarray, seen: np.ndarray, expected: np.ndarray, white: np.ndarray) -> np.ndarray:
-    """A clipped colour only bounds its ratio, so it follows the others. Returns where new glare clips all three."""
+    """A clipped colour only bounds its ratio, so it follows the others.
+
+    Returns where new glare clips all three.
+    """
     glare = np.zeros(ratios.shape[1], np.bool_)
     for i in range(ratios.shape[1]):
         if (
@@ -101,7 +105,8 @@ def _cues(
     noise: np.ndarray,
     known: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The noise, change of texture and agreement of texture; the cells that light alone could explain; and those among them that are lit as most are."""
+    """The noise, change of texture and agreement of texture; the cells that light alone could explain; and
+    those among them that are lit as most are."""
     f = np.float32
     cues = np.empty((3, *green.shape), np.float32)
     quiet, seeds = np.empty(green.shape, np.uint8), np.empty(green.shape, np.uint8)
@@ -134,7 +139,8 @@ def _carry(
     texture: np.ndarray,
     ratios: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The quiet parts that hold enough seeds or keep the room's texture, and their ratios on a grid of a quarter the size, spread over its gaps."""
+    """The quiet parts that hold enough seeds or keep the room's texture, and their ratios on a grid of a
+    quarter the size, spread over its gaps."""
     height, width = parts.shape
     votes, products = np.zeros(count, np.int32), np.zeros((count, 3), np.float32)
     for y in range(height):

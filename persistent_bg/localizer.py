@@ -65,12 +65,18 @@ class Localizer:
             return None
 
     def track(self, image: np.ndarray, near: Joints) -> Pose | None:
-        """From joints within about three degrees, such as the last frame's. Several times cheaper than `locate`."""
+        """From joints within about three degrees, such as the last frame's.
+
+        Several times cheaper than `locate`.
+        """
         with self.room.current():
             return self.refine(Pyramid(self.room.lens.straighten(self._grey(image))), near, (2, 1))
 
     def displacement(self, image: np.ndarray, pose: Pose) -> float | None:
-        """Metres by which parallax puts the camera away from where the joints do. None if the store has no depth."""
+        """Metres by which parallax puts the camera away from where the joints do.
+
+        None if the store has no depth.
+        """
         with self.room.current():
             view = self.room.nearest(pose.rotation)[0]
             if self.room.nearness(view) is None:
@@ -134,7 +140,10 @@ class Localizer:
     def _settle(
         self, image: Pyramid, view: View, joints: Joints, rotation: np.ndarray, levels: tuple[int, ...]
     ) -> tuple[View, dict[str, float], np.ndarray, Fit]:
-        """Aligns the image and fits the joints. A camera off its axes moves with them, so there they take turns."""
+        """Aligns the image and fits the joints.
+
+        A camera off its axes moves with them, so there they take turns.
+        """
         solved, fit = dict(joints), None
         for level in levels:
             rotation, finer = self.room.align(image, view, solved, rotation, (level,))

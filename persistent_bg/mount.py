@@ -29,9 +29,12 @@ def mean_mount(joints: list[dict[str, float]], rotations: list[np.ndarray]) -> n
     """The mount that best explains cameras whose rotations are known."""
     head = Head.pan_tilt()
     return _nearest_rotation(
-        sum(
-            head.pose("camera", angles)[:3, :3].T @ turn
-            for angles, turn in zip(joints, rotations, strict=True)
+        np.sum(
+            [
+                head.pose("camera", angles)[:3, :3].T @ turn
+                for angles, turn in zip(joints, rotations, strict=True)
+            ],
+            axis=0,
         )
     )
 

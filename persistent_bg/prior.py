@@ -11,7 +11,10 @@ TRUSTED_AFTER = 30.0  # seconds of looking
 
 
 class ActivityPrior:
-    """Bounded by `strength`, so that clear evidence wins in the quietest corner. It follows the store's revision."""
+    """Bounded by `strength`, so that clear evidence wins in the quietest corner.
+
+    It follows the store's revision.
+    """
 
     def __init__(self, room: Room, strength: float) -> None:
         self._room, self._strength, self._revision = room, strength, -1

@@ -98,7 +98,9 @@ class Room:
         )
         if refit and measured:
             self.head = Head.pan_tilt(
-                mean_mount([r.joints for r in measured], [np.reshape(r.rotation, (3, 3)) for r in measured])
+                mean_mount(
+                    [r.joints for r in measured], [np.reshape(r.rotation or (), (3, 3)) for r in measured]
+                )
             )
         kept = {} if refit else {view.record.id: view for view in self.views}
         self._place([kept.get(record.id) or self._view(record) for record in records])

@@ -88,7 +88,7 @@ class Search:
         )
         grey = image.grey(self._level).astype(np.float32, copy=False)
         thumbnail = contrast(
-            cv2.remap(grey, *np.float32(maps), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE),
+            cv2.remap(grey, *np.array(maps, np.float32), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE),
             self._level + 1,
         )
         return thumbnail / (np.linalg.norm(thumbnail) + np.float32(1))

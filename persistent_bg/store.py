@@ -284,7 +284,8 @@ class BackgroundStore:
             raise StoreError(f"{self.path} is not a head_vision store")
         if (version := self._query("PRAGMA user_version")[0][0]) > FORMAT_VERSION:
             raise StoreError(
-                f"{self.path} has format {version}, newer than this head_vision's {FORMAT_VERSION}; upgrade head_vision"
+                f"{self.path} has format {version}, newer than this head_vision's {FORMAT_VERSION}; "
+                "upgrade head_vision"
             )
         if (fault := self._query("PRAGMA quick_check(1)")[0][0]) != "ok":
             raise StoreError(f"{self.path} is damaged: {fault}")

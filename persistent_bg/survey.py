@@ -130,7 +130,10 @@ def _chain(links: list[Link], count: int, camera: Camera) -> tuple[list[int], np
 def _adjust(
     links: list[Link], images: list[int], start: np.ndarray, camera: Camera, fit_lens: bool
 ) -> tuple[Camera, np.ndarray, list[float]]:
-    """Fits all rotations and, if asked, the focal length, a radial term and the centre. Also gives each link's misfit."""
+    """Fits all rotations and, if asked, the focal length, a radial term and the centre.
+
+    Also gives each link's misfit.
+    """
     sizes, place = [len(each.ours) for each in links], {image: index for index, image in enumerate(images)}
     ends = np.repeat([(place[each.first], place[each.second]) for each in links], sizes, axis=0).T
     pixels = np.array(

@@ -53,7 +53,7 @@ def teach(
         def load(index: int) -> np.ndarray:
             return np.load(Path(folder, f"{index}.npy"))
 
-        kept = []
+        kept: list[tuple[int, Shot | Features]] = []
         for index, image, clue in _thin(frames, camera, head or Head.pan_tilt()):
             if len(kept) >= MAX_FRAMES:
                 raise ValueError(
@@ -93,7 +93,7 @@ def _thin(
     frames: Iterable[tuple[np.ndarray, Joints | None]], camera: Camera | None, head: Head
 ) -> Iterator[tuple[int, np.ndarray, Shot | Features]]:
     """The frames at which the camera has turned, and a few more wherever it rests."""
-    size, last, last_index, rests = camera and camera.size, None, 0, 0
+    size, last, last_index, rests = camera.size if camera else None, None, 0, 0
     for index, (image, joints) in enumerate(frames):
         image = to_rgb(check_image(image, f"frame {index}", size))
         size, clue = (image.shape[1], image.shape[0]), _clue(index, image, joints, camera, head)
@@ -141,7 +141,8 @@ def _survey(
         head.turn_to("camera", rotation, start)[0] for rotation, start in zip(rotations, joints, strict=True)
     ]
     return camera, [
-        Shot(list(features)[image], *rest) for image, *rest in zip(found, joints, rotations, strict=True)
+        Shot(list(features)[image], angles, turn)
+        for image, angles, turn in zip(found, joints, rotations, strict=True)
     ]
 
 

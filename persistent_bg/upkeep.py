@@ -27,7 +27,10 @@ class UpkeepSettings(Settings):
 
 
 class Upkeep:
-    """The taught image of each view stays, unless a change is accepted. The keywords are those of `UpkeepSettings`."""
+    """The taught image of each view stays, unless a change is accepted.
+
+    The keywords are those of `UpkeepSettings`.
+    """
 
     def __init__(self, store: BackgroundStore, **settings: Any) -> None:
         self.settings, self.room = UpkeepSettings.parse(settings), Room(store)
@@ -61,7 +64,8 @@ class Upkeep:
         return True
 
     def refresh(self, image: np.ndarray, pose: Pose) -> None:
-        """Stores an image of the empty room in place of the appearance under the same light, or beside the others."""
+        """Stores an image of the empty room in place of the appearance under the same light, or beside the
+        others."""
         room = self.room
         with room.current():
             if (view := self._view_at(pose)) is None:
@@ -72,7 +76,10 @@ class Upkeep:
         self._add(image, pose, view, replacing=stale[0].record.id if stale else None)
 
     def accept(self, image: np.ndarray, found: Foreground) -> int:
-        """Makes a result's foreground part of the room, in every view that shows it. Returns how many changed."""
+        """Makes a result's foreground part of the room, in every view that shows it.
+
+        Returns how many changed.
+        """
         if found.pose is None or not found.regions:
             return 0
         room, camera, pose = self.room, self.room.store.camera, found.pose

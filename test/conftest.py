@@ -11,13 +11,14 @@ from hypothesis import settings
 from head_core import Camera, Head
 from head_vision.nodes import processes
 from head_vision.nodes.convert import fill, interface
-from head_vision.sim import textures
+from head_vision.sim import graphics, textures
 from head_vision.sim.settings import SceneSettings
 from head_vision.stages.wiring import CALLS
 
 settings.register_profile("quick", max_examples=15, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 cv2.setNumThreads(1)
+graphics.require()
 
 
 @pytest.fixture(scope="session")
@@ -41,7 +42,8 @@ def texture():
 
 @pytest.fixture(scope="session")
 def tripod():
-    """A camera that turns about its own centre inside a painted sphere, by geometry that shares no code with the product."""
+    """A camera that turns about its own centre inside a painted sphere, by geometry that shares no code
+    with the product."""
     from scipy.spatial.transform import Rotation
 
     camera = Camera.from_field_of_view(320, 240, 1.0)
@@ -143,7 +145,7 @@ class Probe:
         self.executor.shutdown()
         self.node.destroy_node()
 
-    def until(self, condition, patience=120):
+    def until(self, condition, patience=60):
         """The patience only keeps a failing test from hanging."""
         deadline = time.monotonic() + patience
         while not (value := condition()):
@@ -186,7 +188,11 @@ class Probe:
         client = ActionClient(self.node, kind, f"{self.namespace}/{name}")
         self.until(client.server_is_ready)
         self.pause(0.3)
-        handle = self.until(client.send_goal_async(fill(kind.Goal(), goal)).result)
+        for _ in range(10):  # a killed server stays in the graph for a while, and swallows the goal
+            sent, end = client.send_goal_async(fill(kind.Goal(), goal)), time.monotonic() + 3
+            if self.until(lambda sent=sent, end=end: sent.done() or time.monotonic() > end) and sent.done():
+                break
+        handle = sent.result()
         if cancel_after:
             self.pause(cancel_after)
             handle.cancel_goal_async()

@@ -16,7 +16,10 @@ from persistent_bg import BackgroundStore, ForegroundDetector
 
 
 def test_help_loads_nothing_heavy():
-    code = "import sys, head_vision.cli; print(*sorted({'numpy', 'cv2', 'numba', 'pydantic'} & sys.modules.keys()))"
+    code = (
+        "import sys, head_vision.cli; print(*sorted({'numpy', 'cv2', 'numba', 'pydantic'} & "
+        "sys.modules.keys()))"
+    )
     assert (
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
         == "\n"

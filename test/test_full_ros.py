@@ -61,7 +61,7 @@ def launch(tmp_path, make_probe):
                 probe.namespace, probe.environment = namespace, environment
                 yield probe
         finally:
-            os.killpg(process.pid, signal.SIGINT)  # as a terminal's Ctrl-C
+            process.send_signal(signal.SIGINT)
             process.wait(60)
             print(output := (tmp_path / "launch.log").read_text())
         assert "Traceback" not in output and "process has died" not in output
@@ -157,7 +157,7 @@ def test_topic_based_hardware_neither_jumps_at_start_nor_resumes_after_a_dropout
             probe.listen("/head/joint_states", JOINTS),
         )
         wait_for_controller(probe, head)
-        probe.until(lambda: homed)
+        probe.until(lambda: homed and len(motors) > 100)
         assert {tuple(state.position) for state in motors} == {(0.4, 0.2)}
         ros2(probe, "service", "call", "/set_offset", "head_vision_msgs/srv/SetOffset")
         assert probe.act("move", name=["pan"], position=[0.7]).error == ""

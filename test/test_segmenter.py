@@ -19,7 +19,10 @@ COLOURS = np.array([(0, 0, 0), (170, 140, 100), (200, 40, 40), (40, 70, 200), (4
 
 
 def box(x, y, size, z=0.0, yaw=0):
-    return f'<geom type="box" size="{size[0] / 2} {size[1] / 2} {size[2] / 2}" pos="{x} {y} {z + size[2] / 2}" euler="0 0 {yaw}"/>'
+    return (
+        f'<geom type="box" size="{size[0] / 2} {size[1] / 2} {size[2] / 2}" pos="{x} {y} '
+        f'{z + size[2] / 2}" euler="0 0 {yaw}"/>'
+    )
 
 
 def tin(x, y, radius, height):

@@ -45,7 +45,8 @@ PLOTS = {
 
 def plan(first: Run, bags: list[Path], variants: list[str]) -> list[Run]:
     """A run for each bag with the given settings, and with each variant: "paper" or a settings file."""
-    changes = [("default", {})] + [
+    changes: list[tuple[str, dict[str, Any]]] = [("default", {})]
+    changes += [
         ("paper", PAPER) if each == "paper" else (Path(each).stem, flatten(read_yaml(Path(each))))
         for each in variants
     ]

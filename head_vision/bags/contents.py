@@ -1,8 +1,11 @@
 """Finds the cameras, the calibration and the joints in a bag."""
 
-import os
 import re
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from posixpath import commonpath
+
+import numpy as np
 
 from head_core import Head
 from head_core.head import SHIPPED
@@ -51,7 +54,7 @@ class Stream:
             messages.camera_info(
                 messages.header(messages.stamp_of(info), self.frame),
                 camera,
-                rotation=(1, 0, 0, 0, 1, 0, 0, 0, 1),
+                rotation=np.eye(3),
             ),
         )
 
@@ -163,12 +166,18 @@ def inspect(bag: Bag, choices: Choices) -> Contents:
     found.corrected = bool(choices.joints) or found.joints.endswith("head/joint_states")
     found.fixation = next(iter(named(FIXATION)), "")
     if head:
-        parts = {
-            "joint_states": "truth/joint_states",
-            f"{next(iter(head.profile.rigs))}/labels": "truth/figure",
+        wide = next(iter(head.profile.rigs))
+        endings = {
+            "joint_states": "joint_states",
+            "figure": f"{wide}/labels",
+            "objects": f"{found.rig}/labels",
         }
-        for ending, part in (*parts.items(), (f"{found.rig}/labels", "truth/objects")):
-            found.truth |= {part: name for name in named(IMAGE, JOINTS) if name.endswith(f"/truth/{ending}")}
+        found.truth = {
+            f"truth/{part}": name
+            for part, ending in endings.items()
+            for name in named(IMAGE, JOINTS)
+            if name.endswith(f"/truth/{ending}")
+        }
     return found
 
 
@@ -176,11 +185,13 @@ def _info_of(image: str, infos: list[str]) -> str:
     """The CameraInfo in the image's namespace or, as some drivers have it, in one beside it."""
 
     def shared(info: str) -> int:
-        return len(os.path.commonprefix([image.split("/"), info.split("/")]))
+        return len(PurePosixPath(commonpath([f"/{image}", f"/{info}"])).parts)
 
-    depth = len(image.removesuffix("/compressed").removesuffix("/compressedDepth").split("/"))
+    depth = len(PurePosixPath("/", image.removesuffix("/compressed").removesuffix("/compressedDepth")).parts)
     near = [
-        info for info in infos if shared(info) >= min(depth, len(info.split("/"))) - 1 - ("/info/" in info)
+        info
+        for info in infos
+        if shared(info) >= min(depth, len(PurePosixPath("/", info).parts)) - 1 - ("/info/" in info)
     ]
     return max(near, key=lambda info: (shared(info), -len(info)), default="")
 
@@ -250,7 +261,8 @@ def _choose_depth(
         )
     elif depths:
         found.lacks["pair"] = (
-            f"nothing shows that {depths[0].image} is registered to {colour.image}; if it is, name it with --depth"
+            f"nothing shows that {depths[0].image} is registered to {colour.image}; if it is, name "
+            "it with --depth"
         )
     else:
         found.lacks["pair"] = f"{colour.image} has no right camera and no depth beside it"

@@ -18,7 +18,8 @@ AT_REST, RESTED = 0.02, SECOND // 5  # rad/s, and for how long
 
 
 class Feed:
-    """The pair comes under /left and /right, or as /rect/image and /depth; the memory's camera under /camera."""
+    """The pair comes under /left and /right, or as /rect/image and /depth; the memory's camera under
+    /camera."""
 
     def __init__(self, bag: Bag, contents: Contents, has_store: bool, at: tuple[int, int] | None) -> None:
         self.bag, self.contents, self.at = bag, contents, at
@@ -61,8 +62,8 @@ class Feed:
         lines = [f"head: {contents.head or 'none'}"]
         for role, stream in self.streams.items():
             lines.append(
-                f"{role.split('/')[1].replace('rect', 'colour')}: {stream.image} ({count[stream.image].count} images)"
-                + (f" with {stream.info}" if role != "/depth" else "")
+                f"{role.split('/')[1].replace('rect', 'colour')}: {stream.image} "
+                f"({count[stream.image].count} images)" + (f" with {stream.info}" if role != "/depth" else "")
             )
         lines.append(
             f"joints: {contents.joints} ({'corrected' if contents.corrected else 'raw'})"
@@ -131,7 +132,10 @@ class Feed:
             and eyes
             and not (contents.joints and (contents.corrected or set(eyes) <= set(head.profile.absolute)))
         ):
-            return f"the vergence is unknown, so depth would not be metric: there are no homed angles of {' and '.join(eyes)}"
+            return (
+                "the vergence is unknown, so depth would not be metric: there are no homed angles of "
+                f"{' and '.join(eyes)}"
+            )
         return ""
 
     def _fixate_pixel(self, info: Message, at: tuple[int, int]) -> tuple[str, Message]:

@@ -10,7 +10,8 @@ STAMP_DIGITS = 10
 
 
 class Masks:
-    """Either one for each frame, in natural order, or any number named by their frame's stamp in nanoseconds."""
+    """Either one for each frame, in natural order, or any number named by their frame's stamp in
+    nanoseconds."""
 
     def __init__(self, folder: Path, frames: int) -> None:
         self._paths = files.image_files(folder)
@@ -18,7 +19,8 @@ class Masks:
         self._by_stamp = {int(path.stem): path for path in self._paths} if stamped else {}
         if not stamped and len(self._paths) != frames:
             raise ValueError(
-                f"{folder} has {len(self._paths)} masks for {frames} frames; give one for each, or name them by stamp in nanoseconds"
+                f"{folder} has {len(self._paths)} masks for {frames} frames; give one for each, or "
+                "name them by stamp in nanoseconds"
             )
 
     def labels(self, index: int, stamp: int) -> np.ndarray | None:

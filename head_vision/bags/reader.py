@@ -147,7 +147,10 @@ class Bag:
                     )
             if _kind(part) == ".db3":
                 with closing(self._database(part)) as database:
-                    query = "SELECT name, type, count(messages.id) FROM topics LEFT JOIN messages ON topic_id = topics.id GROUP BY topics.id"
+                    query = (
+                        "SELECT name, type, count(messages.id) FROM topics LEFT JOIN messages ON "
+                        "topic_id = topics.id GROUP BY topics.id"
+                    )
                     return Counter(
                         {(topic, _full(kind)): count for topic, kind, count in database.execute(query)}
                     )
@@ -171,7 +174,8 @@ class Bag:
             yield from read(part, topics)
         except DAMAGE as error:
             self.notes[
-                f"{name} is cut off or damaged, and was read as far as it goes ({str(error) or 'it ends early'})"
+                f"{name} is cut off or damaged, and was read as far as it goes "
+                f"({str(error) or 'it ends early'})"
             ] = None
 
     def _database(self, part: Path) -> sqlite3.Connection:
@@ -191,7 +195,10 @@ class Bag:
                 for id, name, kind in database.execute("SELECT id, name, type FROM topics")
                 if topics is None or name in topics
             }
-            query = f"SELECT topic_id, timestamp, data FROM messages WHERE topic_id IN ({','.join('?' * len(known))}) ORDER BY id"
+            query = (
+                "SELECT topic_id, timestamp, data FROM messages WHERE topic_id IN "
+                f"({','.join('?' * len(known))}) ORDER BY id"
+            )
             for id, time, data in database.execute(query, list(known)):
                 yield *known[id], time, data
 

@@ -27,7 +27,8 @@ class Script(Stage[StageSettings]):
         self._boxes = list(message.markers)
 
     async def play(self, job: Job) -> None:
-        """Sweeps through the stops in the request or, with none, looks at an object and around the room in turn."""
+        """Sweeps through the stops in the request or, with none, looks at an object and around the room in
+        turn."""
         profile = self.require_head().profile
         await self._pause(0.12)
         await self.ask("set_offset")

@@ -20,7 +20,7 @@ NUMPY_NAMES = {"byte": "uint8", "char": "uint8", "octet": "uint8"}
 @cache
 def typestore() -> Typestore:
     store = get_typestore(Stores.ROS2_JAZZY)
-    definitions = {}
+    definitions: dict[str, Any] = {}
     for kind, parts in PARTS.items():
         for path in sorted((INTERFACES / kind).iterdir()):
             for part, text in zip(parts, re.split(r"(?m)^---$", path.read_text()), strict=True):

@@ -71,10 +71,12 @@ def info(
     with BackgroundStore.open(store) as room:
         camera, records = room.camera, room.records()
         print(
-            f"{len(room)} views with {len(records)} images, revision {room.revision}{', frozen' * room.frozen}"
+            f"{len(room)} views with {len(records)} images, revision "
+            f"{room.revision}{', frozen' * room.frozen}"
         )
         print(
-            f"camera: {camera.width}×{camera.height}, f = {camera.fx:.1f}; head: {room.head.profile.urdf if room.head else 'none'}"
+            f"camera: {camera.width}×{camera.height}, f = {camera.fx:.1f}; head: "
+            f"{room.head.profile.urdf if room.head else 'none'}"
         )
         print(f"angles: {'from' if room.homed else 'not from'} homed encoders")
         for name in records[0].joints if records else ():
@@ -259,7 +261,8 @@ def _pictures(store: "BackgroundStore", source: Path, camera: str) -> Iterator["
         for picture in _with_progress(found.pictures, found.count):
             if picture.image.shape[1::-1] != store.camera.size:
                 raise ValueError(
-                    f"frame {picture.name} is {picture.image.shape[1]}×{picture.image.shape[0]}, but {store.path} was taught at {store.camera.width}×{store.camera.height}"
+                    f"frame {picture.name} is {picture.image.shape[1]}×{picture.image.shape[0]}, "
+                    f"but {store.path} was taught at {store.camera.width}×{store.camera.height}"
                 )
             yield picture
 

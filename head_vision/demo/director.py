@@ -1,4 +1,5 @@
-"""The demo's scripts. The director is a stage like any other, and uses the suite as a user's program would."""
+"""The demo's scripts. The director is a stage like any other, and uses the suite as a user's program
+would."""
 
 from collections.abc import Callable
 from typing import Any
@@ -108,7 +109,7 @@ class Director(Stage[StageSettings]):
         seconds = self.port.now() - began
         await self._wait(0.3)
         stamp = await self.until(
-            lambda: self._joints.at(self._truth.newest) and self._truth.newest, 20, "true joints"
+            lambda: self._truth.newest if self._joints.at(self._truth.newest) else None, 20, "true joints"
         )
         homed, true = self._joints.at(stamp), self._truth.at(stamp)
         error = np.linalg.norm(wrap([homed[name] - true[name] for name in pose.name]))

@@ -33,11 +33,15 @@ def write(out: Path, summary: dict[str, Any], watch: Watch, objects: list[Inspec
         _activity(out, watch, summary),
         Section(
             "Time for each stage",
-            "Wall time with 640×480 images, message conversion included, while the simulator shares the computer.",
+            "Wall time with 640×480 images, message conversion included, while the simulator "
+            "shares the computer.",
             table=times,
         ),
     ]
-    lead = f"Two simulated heads in the room of seed {summary['seed']}. The stages ran {TRANSPORTS[summary['transport']]}. All scores are against the simulator's truth."
+    lead = (
+        f"Two simulated heads in the room of seed {summary['seed']}. The stages ran "
+        f"{TRANSPORTS[summary['transport']]}. All scores are against the simulator's truth."
+    )
     page.write(out / "report.html", "head_vision demo", lead, cards, sections)
 
 
@@ -103,7 +107,8 @@ def _foreground(watch: Watch, summary: dict[str, Any]) -> Section:
     ]
     start = " and ".join(f"{name} {angle:.1f}°" for name, angle in summary["power_up_deg"].items())
     text = (
-        f"The head stored {summary['views']} views, and everything was switched off. It woke at {start} with its encoders at zero, "
+        f"The head stored {summary['views']} views, and everything was switched off. It woke at "
+        f"{start} with its encoders at zero, "
         "and homed from one image. Then it panned while a figure walked and the light changed."
     )
     return Section("BiSight: homing, and foreground while panning", text, figures)

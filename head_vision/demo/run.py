@@ -120,7 +120,8 @@ class _Demo:
         simulator: dict,
         on_moment: Callable[[Moment], None] = lambda _: None,
     ) -> tuple[dict[str, Any], Director]:
-        """Powers a head up with its nodes, plays one of the director's scripts, and powers everything down."""
+        """Powers a head up with its nodes, plays one of the director's scripts, and powers everything
+        down."""
         settings = {"sim_head": {"scene.seed": self.seed, **simulator}}
         placements = bringup.simulation(
             head, nodes, settings, namespace=self.namespace, store=str(self.out.resolve() / "room.db")

@@ -17,7 +17,10 @@ PICTURE_PERIOD = 1.5 * SECOND
 
 
 class Watch:
-    """While the BiSight pans. The true activity is binned pixel by pixel, apart from the product's own map."""
+    """While the BiSight pans.
+
+    The true activity is binned pixel by pixel, apart from the product's own map.
+    """
 
     def __init__(self) -> None:
         self.rows: list[tuple[float, Row]] = []
@@ -49,7 +52,7 @@ class Watch:
             activity, rays = (
                 ActivityMap(store),
                 store.camera.rays(
-                    np.dstack(np.mgrid[2 : store.camera.height : 4, 2 : store.camera.width : 4][::-1])
+                    np.dstack(np.meshgrid(*(np.arange(2, side, 4) for side in store.camera.size)))
                 ),
             )
         looked, occupied = np.zeros((2, 180, 360))

@@ -17,11 +17,10 @@ def interface(name: str) -> Any:
     return getattr(import_module(module.replace("/", ".")), short)
 
 
-@cache
-def _element(kind: type, field: str) -> Any:
+def _element(message: Message, field: str) -> Any:
     package, name = (
-        kind.get_fields_and_field_types()[field].removeprefix("sequence<").removesuffix(">").split("/")
-    )  # type: ignore[attr-defined]
+        message.get_fields_and_field_types()[field].removeprefix("sequence<").removesuffix(">").split("/")
+    )
     return interface(f"{package}/msg/{name}")
 
 
@@ -42,8 +41,7 @@ def fill(message: Message, fields: Fields) -> Message:
             value = np.asarray(value, current.dtype)
         elif isinstance(current, list):
             value = [
-                fill(_element(type(message), name)(), item) if isinstance(item, dict) else item
-                for item in value
+                fill(_element(message, name)(), item) if isinstance(item, dict) else item for item in value
             ]
         elif isinstance(current, bool | int | float):
             value = type(current)(value)

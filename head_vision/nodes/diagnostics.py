@@ -12,8 +12,10 @@ from head_vision.stages.host import Host
 
 PERIOD = 1.0
 LOSS = (
-    "the transport drops the frames of {topic}: its camera_info comes at {info:.0f} Hz but the images at {image:.0f} Hz. "
-    "Make the camera publish reliably, or start it with FASTRTPS_DEFAULT_PROFILES_FILE set to head_vision's fastdds_large_images.xml"
+    "the transport drops the frames of {topic}: its camera_info comes at {info:.0f} Hz but the "
+    "images at {image:.0f} Hz. "
+    "Make the camera publish reliably, or start it with FASTRTPS_DEFAULT_PROFILES_FILE set to "
+    "head_vision's fastdds_large_images.xml"
 )
 
 

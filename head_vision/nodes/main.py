@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+from typing import Any
 
 from head_core.settings import nearest
 from head_vision.stages.wiring import NODES
@@ -26,6 +27,7 @@ def run(name: str, arguments: list[str]) -> None:
     cv2.setNumThreads(1)  # several nodes share two cores, where worker threads only spin
     os.environ.update(transport_environment())
     rclpy.init(args=[name, *arguments], signal_handler_options=SignalHandlerOptions.NO)
+    node: Any
     try:
         if name == "visualizer":
             from head_vision.nodes.visualizer import Visualizer

@@ -16,7 +16,10 @@ OF_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 def declare(
     node: Node, kind: type[StageSettings], given: dict[str, Any], changed: Callable[[StageSettings], None]
 ) -> StageSettings:
-    """The settings, from `given` and the node's overrides. Later changes are validated whole and handed to `changed`."""
+    """The settings, from `given` and the node's overrides.
+
+    Later changes are validated whole and handed to `changed`.
+    """
     overrides = {
         name: each.value
         for name, each in node.get_parameters_by_prefix("").items()

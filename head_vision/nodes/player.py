@@ -1,4 +1,5 @@
-"""Plays a bag's cameras, joints and fixations for replay.launch.py, and nothing else: no command can get through."""
+"""Plays a bag's cameras, joints and fixations for replay.launch.py, and nothing else: no command can get
+through."""
 
 import sys
 import time

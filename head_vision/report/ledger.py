@@ -1,4 +1,5 @@
-"""Takes a replay's moments one by one: the table, the video, the totals and a few pictures, in constant memory."""
+"""Takes a replay's moments one by one: the table, the video, the totals and a few pictures, in constant
+memory."""
 
 import csv
 from collections import Counter
@@ -48,7 +49,7 @@ class Ledger:
                 "disparity": Sample[dict](2),
             },
         )
-        self._sums, self._counts, self._first = Counter[str](), Counter[str](), None
+        self._sums, self._counts, self._first = Counter[str](), Counter[str](), 0
 
     def __enter__(self) -> Self:
         return self
@@ -80,7 +81,7 @@ class Ledger:
             {"stamp": moment.stamp}
             | {name: f"{value:.6g}" if isinstance(value, float) else value for name, value in row.items()}
         )
-        self._sums.update(row)  # type: ignore[arg-type]
+        self._sums.update(row)
         self._counts.update([*row, "frames"])
         if self._rows.wants_next():
             self._rows.add(row | {"time": time})

@@ -1,4 +1,5 @@
-"""Everything that the suite and the truth say about one exposure: its table row, its scores and its pictures."""
+"""Everything that the suite and the truth say about one exposure: its table row, its scores and its
+pictures."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -78,9 +79,8 @@ class Moment:
                 results.to_disparity(self.parts["disparity"], self.parts["rect/camera_info"])[0]
             )
         if self.has("image", "foreground/mask", "foreground/known", "foreground/regions"):
-            found = results.to_foreground(
-                *(self.parts[f"foreground/{name}"] for name in ("mask", "known", "regions")), {}
-            )
+            mask, known, regions = (self.parts[f"foreground/{name}"] for name in ("mask", "known", "regions"))
+            found = results.to_foreground(mask, known, regions, {})
             pictures["foreground"] = drawing.foreground(
                 messages.to_rgb(self.parts["image"]), found.mask, found.known, [r.box for r in found.regions]
             )
@@ -91,7 +91,10 @@ class Moment:
         return pictures
 
     def overlap(self) -> tuple[int, float] | None:
-        """The true object that the mask overlaps most, and their IoU. With no mask, the one at the image's centre."""
+        """The true object that the mask overlaps most, and their IoU.
+
+        With no mask, the one at the image's centre.
+        """
         if not self.has("segmentation/labels", "truth/objects", "rect/camera_info"):
             return None
         truth, mask, geometry = (
@@ -162,7 +165,7 @@ class Moment:
     def _foreground(self) -> Row:
         if not self.has("foreground/mask", "foreground/known", "foreground/regions"):
             return {}
-        mask, count = self.array("foreground/mask") > 0, np.count_nonzero
+        mask, count = self.array("foreground/mask") > 0, _count
         row: Row = {
             "known_share": count(self.array("foreground/known")) / mask.size,
             "foreground_share": count(mask) / mask.size,
@@ -200,6 +203,10 @@ class Collector:
     def flush(self, ripe: Callable[[int], bool] = lambda _: True) -> None:
         for stamp in sorted(filter(ripe, self._open)):
             self._done(Moment(stamp, self._open.pop(stamp), self._raw_info))
+
+
+def _count(values: np.ndarray) -> int:
+    return int(np.count_nonzero(values))
 
 
 def f_measure(hits: float, false_alarms: float, misses: float) -> float | None:

@@ -1,6 +1,7 @@
 """Taught rooms and labelled frames from the simulator, without ROS."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -70,12 +71,9 @@ def training_rooms(changing_light: bool, frames: int = 5) -> Iterator[tuple[Back
         )
         own = Head.from_urdf(head.profile.model_copy(update={"rigs": {"peripheral": rig}}), head.urdf)
 
-        def filmed(image: np.ndarray) -> np.ndarray:
-            dull = cv2.transform(image, exposure * (grey + saturation * (np.eye(3) - grey)))  # noqa: B023
-            return cv2.imdecode(
-                cv2.imencode(".jpg", dull, (cv2.IMWRITE_JPEG_QUALITY, quality))[1], cv2.IMREAD_COLOR
-            )
-
+        filmed = partial(
+            _degrade, colours=exposure * (grey + saturation * (np.eye(3) - grey)), quality=quality
+        )
         scene = SceneSettings(
             seed=seed,
             figure=True,
@@ -84,14 +82,19 @@ def training_rooms(changing_light: bool, frames: int = 5) -> Iterator[tuple[Back
             noise=rng.uniform(1, 5),
             grain=rng.uniform(0, 1) ** 2,
         )
-        with TemporaryDirectory() as folder, teach(own, scene, Path(folder, "clean.db")) as clean:
-            with BackgroundStore.create(Path(folder, "room.db"), clean.camera, own) as store:
-                for record in clean.records():
-                    store.add(filmed(clean.image(record.id)), record.joints)
-                yield (
-                    store,
-                    [
-                        (filmed(image), joints, mask)
-                        for image, joints, mask in lessons(own, scene, frames, 0.5)
-                    ],
-                )
+        with (
+            TemporaryDirectory() as folder,
+            teach(own, scene, Path(folder, "clean.db")) as clean,
+            BackgroundStore.create(Path(folder, "room.db"), clean.camera, own) as store,
+        ):
+            for record in clean.records():
+                store.add(filmed(clean.image(record.id)), record.joints)
+            yield (
+                store,
+                [(filmed(image), joints, mask) for image, joints, mask in lessons(own, scene, frames, 0.5)],
+            )
+
+
+def _degrade(image: np.ndarray, colours: np.ndarray, quality: int) -> np.ndarray:
+    packed = cv2.imencode(".jpg", cv2.transform(image, colours), (cv2.IMWRITE_JPEG_QUALITY, quality))[1]
+    return cv2.imdecode(packed, cv2.IMREAD_COLOR)

@@ -15,7 +15,10 @@ from head_vision.sim.figure import LIMBS
 from head_vision.sim.settings import SceneSettings
 
 # Without this MuJoCo drops visuals and optical links, and refuses links without inertia.
-URDF_OPTIONS = '<mujoco><compiler discardvisual="false" fusestatic="false" boundmass="1e-3" boundinertia="1e-6"/></mujoco>'
+URDF_OPTIONS = (
+    '<mujoco><compiler discardvisual="false" fusestatic="false" boundmass="1e-3" '
+    'boundinertia="1e-6"/></mujoco>'
+)
 BOX, CYLINDER, CAPSULE = (
     mujoco.mjtGeom.mjGEOM_BOX,
     mujoco.mjtGeom.mjGEOM_CYLINDER,

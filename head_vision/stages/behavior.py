@@ -197,7 +197,8 @@ class Behavior(Stage[Settings]):
         return list(parts.values()), self.robot.pose(link, joints)
 
     async def _inspect(self, target: Message) -> Sighting:
-        """Fixates, corrects the vergence by the depth that the images show, and waits for the outline to settle."""
+        """Fixates, corrects the vergence by the depth that the images show, and waits for the outline to
+        settle."""
         fixation, corrected = (await self.ask("fixate", target=target)).fixation_id, False
         frames = empty = 0
         while frames < MOST_FRAMES and empty < EMPTY_FRAMES:

@@ -122,7 +122,8 @@ class Driver(Stage[Settings]):
             if name in self._offsets and not lower <= round(end[index] + self._offsets[name], 9) <= upper:
                 raise Refusal(
                     "unreachable",
-                    f"{name} = {end[index] + self._offsets[name]:.3f} is outside its limits, {lower:.3f} to {upper:.3f}",
+                    f"{name} = {end[index] + self._offsets[name]:.3f} is outside its limits, "
+                    f"{lower:.3f} to {upper:.3f}",
                 )
         await self._run(job, [start, end], speeds)
         return {"arrived": messages.time(self._raw.newest)}
@@ -190,7 +191,10 @@ class Driver(Stage[Settings]):
         return {"message": ", ".join(f"{name}: offset {self._offsets[name]:+.4f} rad" for name in true)}
 
     async def _run(self, job: Job, waypoints: list[np.ndarray], speeds: np.ndarray) -> None:
-        """Follows raw waypoints, and returns when the measured joints rest at the last. Any other end holds."""
+        """Follows raw waypoints, and returns when the measured joints rest at the last.
+
+        Any other end holds.
+        """
         if self._job:
             self._job.stop = Refusal("preempted", "a new goal took over")
         self._job, settings = job, self.settings
@@ -311,7 +315,8 @@ class Driver(Stage[Settings]):
         return np.array(list(self._raw.latest.values()))
 
     def _start(self) -> np.ndarray:
-        """The setpoint where the joint rests on it, so that a joint that sags does not creep from move to move."""
+        """The setpoint where the joint rests on it, so that a joint that sags does not creep from move to
+        move."""
         position = self._position()
         return (
             position

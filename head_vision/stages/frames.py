@@ -123,5 +123,8 @@ class FrameStage(Stage[F]):
             if stamp == 0:
                 return f"the stamps of {topic} are zero"
         if sync.skew is not None:
-            return f"the stamps of {' and '.join(sync.queues)} differ by {sync.skew / 1e6:.1f} ms or more; see sync_tolerance"
+            return (
+                f"the stamps of {' and '.join(sync.queues)} differ by {sync.skew / 1e6:.1f} ms or more; "
+                "see sync_tolerance"
+            )
         return f"waiting for {min(self.needs_info - self.infos.keys(), default='head/joint_states')}"

@@ -70,7 +70,8 @@ class Localization(MemoryStage[Settings]):
         if has_encoders and self._drifting >= DRIFT_CHECKS:
             self.state = (
                 ERROR,
-                f"the encoders are {np.degrees(self.figures['encoder_error']):.1f}° from what the camera sees; home the head",
+                f"the encoders are {np.degrees(self.figures['encoder_error']):.1f}° from what the "
+                "camera sees; home the head",
             )
         elif wanted and self._pose is None:
             self.state = OK, "the image does not match the store"
@@ -96,7 +97,8 @@ class Localization(MemoryStage[Settings]):
         ):
             raise Refusal(
                 "unsure",
-                f"parallax shows the camera {100 * moved:.0f} cm from where it was taught: the base has moved",
+                f"parallax shows the camera {100 * moved:.0f} cm from where it was taught: the base "
+                "has moved",
             )
         return {"pose": results.head_pose(frame.header, pose, self._localizer.room.head.profile.solved)}
 

@@ -1,6 +1,7 @@
 """Smooth moves within the joints' speed limits."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,7 +18,7 @@ class Motion:
     def through(cls, waypoints: list[np.ndarray], speeds: np.ndarray) -> "Motion":
         """From the first waypoint through the others, at rest in each."""
         times, positions = [np.zeros(1)], [waypoints[0][None]]
-        for start, end in zip(waypoints, waypoints[1:], strict=False):
+        for start, end in pairwise(waypoints):
             # A smoothstep peaks at one and a half times its mean speed.
             steps = int(
                 np.ceil(max(1.5 * np.max(np.abs(end - start) / speeds), SHORTEST_MOVE) / SAMPLE_PERIOD)

@@ -132,7 +132,8 @@ class Segmentation(FrameStage[Settings]):
             return point
         if self.head is None:
             raise Waiting(
-                f"the fixation is in {given_in!r} and the image in {frame.frame_id!r}; set the parameter `head`"
+                f"the fixation is in {given_in!r} and the image in {frame.frame_id!r}; set the "
+                "parameter `head`"
             )
         if (pose := self._camera_pose(frame)) is None:
             raise Waiting("waiting for head/joint_states, to find the fixation in the image")

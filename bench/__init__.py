@@ -1,0 +1,1 @@
+"""Timings and accuracy tables. Run `python -m bench --help`."""

@@ -1,0 +1,36 @@
+"""Times every feature through Python, the command line, the nodes and replay, and prints Markdown tables."""
+
+import argparse
+import platform
+from importlib import import_module
+from pathlib import Path
+
+import cv2
+
+PARTS = {
+    "stereo": "speed:stereo",
+    "segmentation": "speed:segmentation",
+    "memory": "speed:memory",
+    "store": "speed:store",
+    "commands": "interfaces:commands",
+    "replay": "interfaces:replay",
+    "nodes": "live:nodes",
+    "objects": "accuracy:objects",
+    "explore": "accuracy:explore",
+    "room": "accuracy:room",
+    "panoramas": "accuracy:panoramas",
+}
+
+parser = argparse.ArgumentParser("python -m bench", description=__doc__)
+parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; default: all")
+parser.add_argument("--data", type=Path, help="folder with any of middlebury/, ycb/, lunchroom/ and tripod/")
+parser.add_argument("--seconds", type=float, default=30, help="how long the nodes run")
+options = parser.parse_args()
+if unknown := set(options.parts) - PARTS.keys():
+    parser.error(f"no part {unknown.pop()!r}")
+
+cv2.setNumThreads(1)
+print(f"Python {platform.python_version()}, OpenCV {cv2.__version__}, {platform.machine()}")
+for part in options.parts or PARTS:
+    module, _, function = PARTS[part].partition(":")
+    getattr(import_module(f"bench.{module}"), function)(options)

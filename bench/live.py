@@ -1,0 +1,177 @@
+"""The five perception nodes together, on recorded 640×480 frames at 30 Hz."""
+
+import shutil
+import struct
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from bench.common import recording, scratch, table
+from head_vision import bringup
+from head_vision.bags.reader import Bag
+from head_vision.bags.types import typestore
+from head_vision.messages import SECOND
+from head_vision.nodes.convert import interface
+from head_vision.nodes.processes import Processes
+from head_vision.stages.wiring import NODES
+
+LOOP = 4  # seconds of recording, played again and again under new stamps
+WARM_UP = 8
+RESULTS = {
+    "stereo_disparity": "disparity",
+    "fixation_segmentation": "segmentation/object",
+    "pan_tilt_localization": "localization/pose",
+    "foreground_detection": "foreground/regions",
+}
+STAMP = struct.Struct("<iI")  # follows the four bytes of CDR's own header in every stamped message
+
+
+def stamp_in(data):
+    seconds, nanoseconds = STAMP.unpack_from(data, 4)
+    return seconds * SECOND + nanoseconds
+
+
+def usage(child):
+    """CPU seconds and megabytes."""
+    fields = Path(f"/proc/{child.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / 100, int(fields[21]) * 4096 / 1e6
+
+
+def nodes(options):
+    bag, store = recording(LOOP)
+    shutil.copy(store, scratch("live.db"))
+    placements = {
+        each.node: each
+        for each in bringup.suite("bisight", bringup.STEREO + bringup.MEMORY, store=str(scratch("live.db")))
+    }
+    with Bag(bag) as recorded:
+        kinds = {
+            topic: info.type
+            for topic, info in recorded.topics.items()
+            if "peripheral/left" in topic or "peripheral/right" in topic or topic == "/head/joint_states"
+        }
+        script = [
+            (topic, bytearray(typestore().serialize_cdr(message, kinds[topic])))
+            for topic, _, message in recorded.messages(kinds)
+        ]
+    script = sorted(
+        ((stamp_in(data), topic, data) for topic, data in script if stamp_in(data) < (1 + LOOP) * SECOND),
+        key=lambda entry: entry[0],
+    )
+    with Processes(scratch("logs")) as children, children.context() as context:
+        starts = {node: start(children, placement) for node, placement in placements.items()}
+        sent, arrived, used, statuses = play(context, children, placements, kinds, script, options.seconds)
+
+    counted = [stamp for stamp in sent if WARM_UP < stamp / SECOND - 1 < WARM_UP + options.seconds - 1]
+    rows = []
+    for node, placement in placements.items():
+        (cpu_before, _), (cpu_after, after) = used[0][placement.name], used[-1][placement.name]
+        settled = used[min(60, len(used) // 2)][placement.name][1]
+        if node in RESULTS:
+            delays = [
+                1e3 * (arrived[node][stamp] - sent[stamp]) for stamp in counted if stamp in arrived[node]
+            ]
+            kept, timing = (
+                len(delays) / len(counted),
+                [float(value) for value in np.percentile(delays, (50, 95))],
+            )
+        else:
+            figures = statuses[f"{placement.name}: status"]
+            kept, timing = (
+                (figures[-1] - figures[len(figures) // 2]) / (30 * (len(figures) - 1 - len(figures) // 2)),
+                ["–", "–"],
+            )
+        rows.append(
+            (
+                node,
+                starts[node],
+                100 * kept,
+                *timing,
+                100 * (cpu_after - cpu_before) / (len(used) - 1),
+                after,
+                100 * (after / settled - 1),
+            )
+        )
+    heading = (
+        "node",
+        "ready, s",
+        "% of frames",
+        "median latency, ms",
+        "95th percentile",
+        "% of a core",
+        "MB",
+        "% growth",
+    )
+    table(f"All five nodes at 30 Hz for {options.seconds:.0f} s", heading, rows)
+
+
+def start(children, placement):
+    began = time.monotonic()
+    children.start(placement)
+    while "ready" not in children.log(placement.name).read_text():
+        children.check()
+        time.sleep(0.02)
+    return time.monotonic() - began
+
+
+def play(context, children, placements, kinds, script, seconds):
+    """Serialised messages go out and come back, so that the benchmark itself takes little of the two
+    cores."""
+    import rclpy
+    from rclpy.executors import SingleThreadedExecutor
+
+    from head_vision.nodes.stage_node import qos_for
+
+    probe, executor = (
+        rclpy.create_node("bench", context=context, start_parameter_services=False),
+        SingleThreadedExecutor(context=context),
+    )
+    executor.add_node(probe)
+    publishers = {
+        topic: probe.create_publisher(interface(kind), topic, qos_for(topic, kind))
+        for topic, kind in kinds.items()
+    }
+    sent, arrived, used, statuses = {}, {node: {} for node in RESULTS}, [], {}
+
+    def note(node, data):
+        arrived[node][stamp_in(data)] = time.monotonic()
+
+    def diagnose(message):
+        statuses.setdefault(message.status[0].name, []).extend(
+            float(pair.value) for pair in message.status[0].values if pair.key == "frames"
+        )
+
+    for node, topic in RESULTS.items():
+        probe.create_subscription(
+            interface(NODES[node].gives[topic]),
+            placements[node].resolve(topic),
+            partial(note, node),
+            10,
+            raw=True,
+        )
+    probe.create_subscription(interface("diagnostic_msgs/msg/DiagnosticArray"), "/diagnostics", diagnose, 10)
+    kind = NODES["head_driver"].gives["fixation"]
+    fixation, message = (
+        probe.create_publisher(interface(kind), "/fixation", qos_for("fixation", kind)),
+        interface(kind)(id=1),
+    )
+    message.point.z = 1.0
+
+    began = time.monotonic()
+    for lap in range(int((WARM_UP + seconds) // LOOP) + 1):
+        for stamp, topic, data in script:
+            stamp += lap * LOOP * SECOND
+            while (wait := began + stamp / SECOND - 1 - time.monotonic()) > 0:
+                executor.spin_once(timeout_sec=wait)
+            STAMP.pack_into(data, 4, *divmod(stamp, SECOND))
+            if topic.endswith("left/image_raw"):
+                sent[stamp] = began + stamp / SECOND - 1
+                if len(sent) % 15 == 0:  # a saccade every half second is the segmenter's worst case
+                    message.header.stamp.sec, message.header.stamp.nanosec = divmod(stamp, SECOND)
+                    fixation.publish(message)
+            publishers[topic].publish(bytes(data))
+            if stamp / SECOND - 1 >= WARM_UP + len(used):
+                used.append({name: usage(child) for name, child in children.children.items()})
+    return sent, arrived, used, statuses
