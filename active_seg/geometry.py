@@ -28,12 +28,6 @@ class StereoGeometry:
         """Depth times metric disparity."""
         return self.camera.fx * self.baseline
 
-    def metric(self, raw: np.ndarray) -> np.ndarray:
-        """`f·b/Z` from the matcher's `x_left - x_right`; NaN at and beyond infinity."""
-        shifted = raw - np.float32(self.offset)
-        shifted[shifted <= 0] = np.nan
-        return shifted
-
     def depth(self, disparity: np.ndarray) -> np.ndarray:
         """Z in the rectified frame, from metric disparity."""
         return np.float32(self.scale) / disparity

@@ -37,11 +37,14 @@ class Pieces:
         crease_angle: float,
         scale: float,
         anchor: tuple[int, int],
+        near: np.ndarray,
     ) -> "Pieces":
-        """`height` is over the supporting plane, if there is one, and `scale` is depth times disparity."""
+        """`height` is over the supporting plane, if there is one, and `scale` is depth times disparity.
+        What is neither `near` nor on the plane is left in one piece."""
         smooth, contrast = bend < SMOOTH * crease_angle, _contrast(cells.colour)
         patchy = cv2.blur(np.isnan(bend).view(np.uint8) * np.uint8(100), (11, 11)) > 30
-        raised = smooth & ~(patchy & (contrast > IMAGE_EDGE))
+        beyond = ~near if height is None else ~near & ~(np.abs(height) < ON_PLANE)
+        raised = smooth & ~beyond & ~(patchy & (contrast > IMAGE_EDGE))
         if height is not None:
             raised &= np.abs(height) > OFF_PLANE
         count, components = cv2.connectedComponents(raised.view(np.uint8), connectivity=4)
@@ -53,7 +56,7 @@ class Pieces:
         if height is not None:
             labels[smooth & (np.abs(height) < ON_PLANE)] = TABLE
         core = labels > NOTHING
-        labels[_void(cells.disparity, anchor)] = VOID
+        labels[beyond | _void(cells.disparity, anchor)] = VOID
         sources = _flood(labels, cells.colour, cells.disparity, bend)
         return cls(labels, core, bend, contrast, np.float32(scale) / sources)
 

@@ -11,9 +11,10 @@ from head_core import Camera, Head
 from head_core.geometry import rigid, rotation_about, rotation_vector, unit
 from head_core.head import Joints
 from head_core.images import check_image
+from head_core.simd import kernel
 
-CHECK_EVERY = 15  # frames between two measurements of the row offset while the eyes rest
-STILL = 2e-5  # the eyes have not moved if their relative pose changed by less
+CHECK_EVERY = 30  # frames between two measurements of the row offset while the eyes rest
+STILL = 1.2e-4  # the eyes have not moved if their relative pose changed by less, as by a step of an encoder
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,7 @@ class RectifiedPair:
             raise ValueError(
                 "most matches lie beyond infinity: the left and the right image seem to be swapped"
             )
-        disparity, columns = self.geometry.metric(raw), np.arange(raw.shape[1], dtype=np.float32)
-        for at, span in zip((columns, columns - raw), self.seen, strict=True):
-            disparity[(at < span[:, :1]) | (at > span[:, 1:])] = np.nan
-        return disparity
+        return _metric(raw, np.float32(self.geometry.offset), *self.seen)
 
 
 class StereoRig:
@@ -70,7 +68,7 @@ class StereoRig:
                 "the cameras are not calibrated as a pair: the right one's P[3] is 0, so there is no baseline"
             )
         self._trim = np.eye(3)  # of the right camera, from the measured row offset
-        self._frames_to_check = 0
+        self._frames_to_check, self._checked = 0, False
         self._pose = np.zeros((4, 4))
 
     def rectify(self, left: np.ndarray, right: np.ndarray, joints: Joints | None = None) -> RectifiedPair:
@@ -84,12 +82,12 @@ class StereoRig:
             self._plan(pose)
         pair = self._warp(images)
         self._frames_to_check -= 1
-        if self.align_rows and self._frames_to_check <= 0:
-            self._frames_to_check = CHECK_EVERY
+        if moved and self._checked:  # backlash may change sides, so the rows are measured once the eyes rest
+            self._frames_to_check = 1
+        elif self.align_rows and self._frames_to_check <= 0:
+            self._frames_to_check, self._checked = CHECK_EVERY, True
             if self._align(pair):
                 pair = self._warp(images)
-        elif moved:
-            self._frames_to_check = min(self._frames_to_check, 2)  # backlash may have changed sides
         return pair
 
     def calibrate(
@@ -184,3 +182,20 @@ def _seen_columns(across: np.ndarray, down: np.ndarray) -> np.ndarray:
     inside = (cv2.inRange(across, -0.5, width - 0.5) & cv2.inRange(down, -0.5, height - 0.5)) > 0
     first = np.where(inside.any(axis=1), inside.argmax(axis=1), width)
     return np.column_stack([first, width - 1 - inside[:, ::-1].argmax(axis=1)]).astype(np.float32)
+
+
+@kernel
+def _metric(raw: np.ndarray, offset: float, left_seen: np.ndarray, right_seen: np.ndarray) -> np.ndarray:
+    disparity = np.empty_like(raw)
+    for y in range(raw.shape[0]):
+        first, last, their_first, their_last = (
+            left_seen[y, 0],
+            left_seen[y, 1],
+            right_seen[y, 0],
+            right_seen[y, 1],
+        )
+        for x in range(raw.shape[1]):
+            value, at = raw[y, x], np.float32(x)
+            seen = (at >= first) & (at <= last) & (at - value >= their_first) & (at - value <= their_last)
+            disparity[y, x] = value - offset if seen & (value > offset) else np.float32(np.nan)
+    return disparity

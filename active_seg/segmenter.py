@@ -19,7 +19,7 @@ from active_seg.outline import to_pixels
 from active_seg.pieces import TABLE, Pieces
 from active_seg.plane import Plane, heights
 from active_seg.settings import SegmentationSettings
-from active_seg.track import Track
+from active_seg.track import Track, around
 from head_core import Camera
 from head_core.belief import propagate
 from head_core.geometry import unit
@@ -121,10 +121,17 @@ class FixationSegmenter:
         smooth, bend = concavity(cells, geometry)
         height = self._support(track, smooth, point, up) if settings.surface else None
         pieces = Pieces.cut(
-            cells, bend, height, settings.crease_angle, geometry.scale, cells.index(track.anchor)
+            cells,
+            bend,
+            height,
+            settings.crease_angle,
+            geometry.scale,
+            cells.index(track.anchor),
+            self._within_reach(cells, point, track),
         )
         first = track.first_piece(pieces, cells)
-        if first <= TABLE:
+        area = np.count_nonzero(pieces.labels == first) * (cells.step * point[2] / geometry.camera.fx) ** 2
+        if first <= TABLE or area > 2 * settings.largest_object**2:
             return _Guess((pieces.labels == TABLE).view(np.uint8))
         grouping = Grouping(pieces, smooth, height, geometry, self._plane(track), settings.colour)
         labels = grouping.labels(first, track.model.histograms[OBJECT] if track.model else None)
@@ -133,6 +140,18 @@ class FixationSegmenter:
         window = slice(max(y - MARGIN, 0), y + rows + MARGIN), slice(max(x - MARGIN, 0), x + width + MARGIN)
         weights = (labels[window] == np.arange(3, dtype=np.uint8)[:, None, None]).astype(np.float32)
         return _Guess(labels, window if width else None, weights, pieces)
+
+    def _within_reach(self, cells: Cells, point: np.ndarray, track: Track) -> np.ndarray:
+        """The cells that could be part of an object at this point, or that have no depth to tell."""
+        reach, scale = self.settings.largest_object, self.geometry.scale
+        window = around(
+            *cells.index(track.anchor), int(reach * self.geometry.camera.fx / point[2] / cells.step)
+        )
+        near, values = np.zeros(cells.disparity.shape, bool), cells.disparity[window]
+        near[window] = ~(
+            (values < scale / (point[2] + reach)) | (values > scale / max(point[2] - reach, 1e-3))
+        )
+        return near
 
     def _support(
         self, track: Track, cells: Cells, point: np.ndarray, up: np.ndarray | None

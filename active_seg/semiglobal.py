@@ -1,8 +1,7 @@
-"""Semi-global census matching along six paths.
+"""Semi-global census matching along six paths, on a strip of 64 rows.
 
-Every array here is transposed, and a vector holds 64 pixels of one image column. So the minimum over
-disparities is lane by lane, any range fills the lanes, and a diagonal path is a window that slides
-along its own state.
+Every array here is transposed, and a vector holds one column of the strip. So the minimum over
+disparities is lane by lane, any range fills the lanes, and a diagonal path moves over by one lane.
 """
 
 import numpy as np
@@ -15,6 +14,8 @@ from head_core.simd import (
     bytes_of,
     differing_bits,
     distance,
+    from_next_lane,
+    from_previous_lane,
     inline,
     kernel,
     less,
@@ -28,43 +29,43 @@ from head_core.simd import (
     words_of,
 )
 
-BORDER = 4  # pixels around a padded image
-PLANES = 5  # bytes of a descriptor: four of census, and the gradient along the row
+BORDER = 4  # pixels around a padded strip
+STRIDE = LANES + 2 * BORDER
+DESCRIPTOR = 5 * LANES  # bytes of a column: four planes of census, and the gradient along the row
 OUTSIDE_COST = 14  # of a match beyond the other image's edge: worse than a true one, better than chance
 GRADIENT_CAP = 8
 # The 32 pixels that the census compares with the centre: the 3×3 block, and every second one of 9×9.
 CENSUS = np.array(
     [
-        (x, y)
+        x * STRIDE + y
         for x in range(-BORDER, BORDER + 1)
         for y in range(-BORDER, BORDER + 1)
         if (x or y) and (max(abs(x), abs(y)) == 1 or x % 2 == y % 2 == 0)
     ]
 )
-SUBPIXELS = 32  # the winners are 16-bit counts of these steps above the lowest disparity; 0 is unknown
+SUBPIXELS = 32  # the winners are 16-bit counts of these steps; 0 is unknown
 
 
 @kernel
 def describe(padded: np.ndarray, out: np.ndarray) -> None:
-    """Fill `out`, which is (width, PLANES, rows), from an image with BORDER around it."""
-    width, _, rows = out.shape
-    stride, image, flat = padded.shape[1], padded.ravel(), out.ravel()
-    for x in range(width):
-        for y in range(0, rows, LANES):
-            at, to = (x + BORDER) * stride + y + BORDER, x * PLANES * rows + y
-            centre = load(image, at)
-            for plane in range(4):
-                bits = bytes_of(0)
-                for pair in range(8 * plane, 8 * plane + 8):
-                    other = load(image, at + CENSUS[pair, 0] * stride + CENSUS[pair, 1])
-                    bits = add(add(bits, bits), where(less(other, centre), bytes_of(1), bytes_of(0)))
-                store(flat, to + plane * rows, bits)
-            before, after = _blur_column(image, at - stride), _blur_column(image, at + stride)
-            store(
-                flat,
-                to + 4 * rows,
-                subtract(add(bytes_of(128), subtract(after, before)), subtract(before, after)),
-            )
+    """The descriptor of each column of a strip with BORDER around it."""
+    image = padded.ravel()
+    for x in range(out.size // DESCRIPTOR):
+        at = (x + BORDER) * STRIDE + BORDER
+        centre = load(image, at)
+        for plane in range(4):
+            bits = bytes_of(0)
+            for offset in CENSUS[8 * plane : 8 * plane + 8]:
+                bits = add(
+                    add(bits, bits), where(less(load(image, at + offset), centre), bytes_of(1), bytes_of(0))
+                )
+            store(out, x * DESCRIPTOR + plane * LANES, bits)
+        before, after = _blur_column(image, at - STRIDE), _blur_column(image, at + STRIDE)
+        store(
+            out,
+            x * DESCRIPTOR + 4 * LANES,
+            subtract(add(bytes_of(128), subtract(after, before)), subtract(before, after)),
+        )
 
 
 @inline
@@ -73,43 +74,39 @@ def _blur_column(image: np.ndarray, at: int) -> Vector:
 
 
 @inline
-def _descriptor(planes: np.ndarray, at: int, rows: int) -> tuple:
+def _descriptor(planes: np.ndarray, x: int) -> tuple:
+    at = x * DESCRIPTOR
     census = (
         load(planes, at),
-        load(planes, at + rows),
-        load(planes, at + 2 * rows),
-        load(planes, at + 3 * rows),
+        load(planes, at + LANES),
+        load(planes, at + 2 * LANES),
+        load(planes, at + 3 * LANES),
     )
-    return census, load(planes, at + 4 * rows)
+    return census, load(planes, at + 4 * LANES)
 
 
 @inline
-def _cost(descriptor: tuple, planes: np.ndarray, at: int, rows: int) -> Vector:
-    (ours, slope), (theirs, their_slope) = descriptor, _descriptor(planes, at, rows)
+def _cost(descriptor: tuple, other: tuple) -> Vector:
+    (ours, slope), (theirs, their_slope) = descriptor, other
     first = add(differing_bits(ours[0], theirs[0]), differing_bits(ours[1], theirs[1]))
     second = add(differing_bits(ours[2], theirs[2]), differing_bits(ours[3], theirs[3]))
     return add(add(first, second), minimum(distance(slope, their_slope), bytes_of(GRADIENT_CAP)))
 
 
 @inline
-def _step(
-    state: np.ndarray, at: int, stride: int, cost: Vector, path: tuple, small: Vector
-) -> tuple[Vector, tuple]:
-    """Advance one path at one disparity. Returns the penalty that it adds to the cost."""
-    below, here, floor, ceiling, least = path
-    above = load(state, at + stride)
-    penalty = subtract(minimum(minimum(here, ceiling), add(minimum(below, above), small)), floor)
-    total = add(cost, penalty)
-    store(state, at, total)
-    return penalty, (here, above, floor, ceiling, minimum(least, total))
+def _begin(lowest: Vector, floor: Vector, contrast: Vector, penalties: tuple) -> tuple:
+    """A path's registers at the lowest disparity. A jump costs less across an edge."""
+    jump = maximum(subtract(bytes_of(penalties[2]), add(contrast, contrast)), bytes_of(penalties[1]))
+    return bytes_of(255), lowest, floor, add(floor, jump), bytes_of(255)
 
 
 @inline
-def _begin(state: np.ndarray, at: int, last: int, contrast: Vector, penalties: tuple) -> tuple:
-    """A path's registers at the lowest disparity. A jump costs less across an edge."""
-    floor = load(state, last)
-    jump = maximum(subtract(bytes_of(penalties[2]), add(contrast, contrast)), bytes_of(penalties[1]))
-    return bytes_of(255), load(state, at), floor, add(floor, jump), bytes_of(255)
+def _step(path: tuple, above: Vector, cost: Vector, small: Vector) -> tuple[Vector, Vector, tuple]:
+    """Advances a path at one disparity: the penalty that it adds to the cost, their sum, and its registers."""
+    below, here, floor, ceiling, least = path
+    penalty = subtract(minimum(minimum(here, ceiling), add(minimum(below, above), small)), floor)
+    total = add(cost, penalty)
+    return penalty, total, (here, above, floor, ceiling, minimum(least, total))
 
 
 @kernel
@@ -124,72 +121,59 @@ def aggregate(
     index: np.ndarray,
     costs: np.ndarray,
 ) -> None:
-    """Sum three paths from the left into `volume`, add three from the right, and pick the winners.
+    """Sums three paths from the left into `volume`, adds three from the right, and picks the winners.
 
-    `penalties` are for a step of one, a jump at an edge and a jump on a plain surface.
-    `index` (2, width, rows) gets the best disparity step of each left and each right pixel. `costs`
-    (5, width, rows) gets the left winner's cost, its two neighbours', its best rival's, and the right
-    winner's.
+    `penalties` are for a step of one, a jump at an edge and a jump on a plain surface. `index`
+    (2, width, LANES) gets the best disparity step of each left and each right pixel. `costs` (5, width,
+    LANES) gets the left winner's cost, its two neighbours', its best rival's, and the right winner's.
     """
-    width, _, rows = left.shape
-    ours, theirs, image = left.ravel(), right.ravel(), padded.ravel()
-    steps, sums, area = index.ravel(), costs.ravel(), width * rows
-    stride = (rows + width + LANES) // (2 * LANES) * 2 * LANES + 3 * LANES
-    states = aligned(3 * (count + 2) * stride).reshape(3, count + 2, stride)
-    state, span, last = states.ravel(), (count + 2) * stride, (count + 1) * stride
-    small = bytes_of(penalties[0])
-    column = aligned(count * LANES)
+    width, image, small = index.shape[1], padded.ravel(), bytes_of(penalties[0])
+    # For each disparity: the level, the falling and the rising path, already moved to their next lanes.
+    state, column = aligned(3 * (count + 1) * LANES), aligned(count * LANES)
     costs[4] = 255
     for backwards in range(2):
-        states[:] = 0
-        states[:, count] = 255  # no disparity lies above the last
-        for t in range(width):
-            x = width - 1 - t if backwards else t
-            for y in range(0, rows, LANES):
-                descriptor, pixel = _descriptor(ours, x * PLANES * rows + y, rows), x * rows + y
-                grey = load(image, (x + BORDER) * padded.shape[1] + y + BORDER)
-                behind = (x + BORDER + (1 if backwards else -1)) * padded.shape[1] + y + BORDER
-                a, b, c = y, span + y + width - t, 2 * span + y + t
-                level = _begin(state, a, a + last, distance(grey, load(image, behind)), penalties)
-                falling = _begin(state, b, b + last, distance(grey, load(image, behind - 1)), penalties)
-                rising = _begin(state, c, c + last, distance(grey, load(image, behind + 1)), penalties)
-                cell = pixel * count
-                for d in range(count):
-                    other = x - lowest - d
-                    if 0 <= other < width:
-                        cost = _cost(descriptor, theirs, other * PLANES * rows + y, rows)
-                    else:
-                        cost = bytes_of(OUTSIDE_COST)
-                    one, level = _step(state, a + d * stride, stride, cost, level, small)
-                    two, falling = _step(state, b + d * stride, stride, cost, falling, small)
-                    three, rising = _step(state, c + d * stride, stride, cost, rising, small)
-                    total = add(add(one, two), add(three, cost))
-                    if backwards:
-                        store(column, d * LANES, mean(total, load(volume, cell + d * LANES)))
-                    else:
-                        store(volume, cell + d * LANES, total)
-                store(state, a + last, level[4])
-                store(state, b + last, falling[4])
-                store(state, c + last, rising[4])
+        state[:], state[3 * count * LANES :] = 0, 255  # no disparity lies above the last
+        floors = bytes_of(0), bytes_of(0), bytes_of(0)
+        for turn in range(width):
+            x = width - 1 - turn if backwards else turn
+            descriptor, at = _descriptor(left, x), (x + BORDER) * STRIDE + BORDER
+            grey, behind = load(image, at), at + (STRIDE if backwards else -STRIDE)
+            level = _begin(load(state, 0), floors[0], distance(grey, load(image, behind)), penalties)
+            falling = _begin(
+                load(state, LANES), floors[1], distance(grey, load(image, behind - 1)), penalties
+            )
+            rising = _begin(
+                load(state, 2 * LANES), floors[2], distance(grey, load(image, behind + 1)), penalties
+            )
+            for d in range(count):
+                other, own, cell = x - lowest - d, 3 * d * LANES, (x * count + d) * LANES
+                cost = (
+                    _cost(descriptor, _descriptor(right, other))
+                    if 0 <= other < width
+                    else bytes_of(OUTSIDE_COST)
+                )
+                one, total, level = _step(level, load(state, own + 3 * LANES), cost, small)
+                store(state, own, total)
+                two, total, falling = _step(falling, load(state, own + 4 * LANES), cost, small)
+                store(state, own + LANES, from_previous_lane(total))
+                three, total, rising = _step(rising, load(state, own + 5 * LANES), cost, small)
+                store(state, own + 2 * LANES, from_next_lane(total))
+                total = add(add(one, two), add(three, cost))
                 if backwards:
-                    _pick(column, count, x - lowest, width, rows, y, pixel, area, steps, sums)
+                    store(column, d * LANES, mean(total, load(volume, cell)))
+                else:
+                    store(volume, cell, total)
+            floors = level[4], from_previous_lane(falling[4]), from_next_lane(rising[4])
+            if backwards:
+                _pick(column, count, x, lowest, width, index.ravel(), costs.ravel())
 
 
 @inline
 def _pick(
-    column: np.ndarray,
-    count: int,
-    nearest: int,
-    width: int,
-    rows: int,
-    y: int,
-    pixel: int,
-    area: int,
-    steps: np.ndarray,
-    sums: np.ndarray,
+    column: np.ndarray, count: int, x: int, lowest: int, width: int, steps: np.ndarray, sums: np.ndarray
 ) -> None:
     best = before = after = rival = previous = earlier = bytes_of(255)
-    winner, just_won = words_of(0), less(best, best)
+    winner, just_won, area, pixel = words_of(0), less(best, best), width * LANES, x * LANES
     for d in range(count):
         total = load(column, d * LANES)
         wins = less(total, best)
@@ -197,8 +181,8 @@ def _pick(
         rival = where(wins, earlier, where(just_won, rival, minimum(rival, total)))
         before, winner = where(wins, previous, before), where(wins, words_of(d), winner)
         best, earlier, previous, just_won = minimum(best, total), minimum(earlier, previous), total, wins
-        if 0 <= nearest - d < width:
-            at = (nearest - d) * rows + y
+        if 0 <= x - lowest - d < width:
+            at = (x - lowest - d) * LANES
             held = load(sums, 4 * area + at)
             store(sums, 4 * area + at, minimum(held, total))
             store(steps, area + at, where(less(total, held), words_of(d), load(steps, area + at)))
@@ -211,23 +195,29 @@ def _pick(
 
 @kernel
 def refine(
-    index: np.ndarray, costs: np.ndarray, lowest: int, count: int, uniqueness: float, out: np.ndarray
+    index: np.ndarray,
+    costs: np.ndarray,
+    lowest: int,
+    count: int,
+    base: int,
+    uniqueness: float,
+    out: np.ndarray,
 ) -> None:
-    """The winners in sub-pixel steps, where they are clear and the right image agrees."""
-    width, rows = out.shape
-    theirs, margin = index[1].ravel(), np.float32(1 + uniqueness)
-    half, whole = np.float32(0.5), np.float32(SUBPIXELS)
-    for x in range(width):
-        steps, best, before, after, rival = index[0, x], costs[0, x], costs[1, x], costs[2, x], costs[3, x]
-        row = out[x]
-        for y in range(rows):
-            low, high, least = np.float32(before[y]), np.float32(after[y]), np.float32(best[y])
-            shift = half * (low - high) / max(max(low, high) - least, half)
-            # A winner at the end of the range may only be the slope towards a match beyond it.
-            sure = (np.float32(rival[y]) > least * margin) & (steps[y] > 0) & (steps[y] < count - 1)
-            row[y] = np.int32((np.float32(steps[y]) + shift) * whole + half) * sure
-        for y in range(rows):
-            step = np.int64(steps[y])
-            other = x - lowest - step
-            back = np.int64(theirs[np.uint64(min(max(other, 0), width - 1) * rows + y)])
-            row[y] *= (other >= 0) & (other < width) & (abs(back - step) <= 1)
+    """The winners in sub-pixel steps above `base`, where they are clear and the right image agrees."""
+    f, width = np.float32, len(out)
+    steps, theirs, winners = index[0].ravel(), index[1].ravel(), out.ravel()
+    best, before, after, rival = costs[0].ravel(), costs[1].ravel(), costs[2].ravel(), costs[3].ravel()
+    margin, start, last = f(1 + uniqueness), f(lowest - base), np.uint16(count - 1)
+    for i in range(winners.size):
+        low, high, least = f(before[i]), f(after[i]), f(best[i])
+        shift = f(0.5) * (low - high) / max(max(low, high) - least, f(0.5))
+        # A winner at the end of the range may only be the slope towards a match beyond it.
+        sure = (f(rival[i]) > least * margin) & (steps[i] > 0) & (steps[i] < last)
+        winners[i] = np.int32((f(steps[i]) + start + shift) * f(SUBPIXELS) + f(0.5)) if sure else np.int32(0)
+    for i in range(winners.size):
+        step = np.int64(steps[i])
+        other = np.uint64(
+            i - (lowest + step) * LANES
+        )  # before the first column, this wraps to beyond the last
+        if other >= np.uint64(width * LANES) or abs(np.int64(theirs[other]) - step) > 1:
+            winners[i] = 0

@@ -9,7 +9,7 @@ import numpy as np
 
 from active_seg import semiglobal
 from active_seg.cleaning import clean, fill
-from active_seg.semiglobal import BORDER, PLANES
+from active_seg.semiglobal import BORDER, DESCRIPTOR
 from active_seg.subpixel import polish
 from head_core.images import check_image, shrink, to_grey
 from head_core.settings import Settings, setting
@@ -20,6 +20,7 @@ MAX_DISPARITIES = 1024
 # third.
 STRIP_ROWS, STRIP_OVERLAP = LANES, 8  # the shared rows give the diagonal paths a run-up
 COARSE_WIDTH = 160
+RANGE_SPREAD = 4  # coarse rows above and below a strip that count for its range
 
 
 class StereoSettings(Settings):
@@ -48,45 +49,60 @@ class StereoMatcher:
         left = to_grey(check_image(left, "left image"))
         right = to_grey(check_image(right, "right image", (left.shape[1], left.shape[0])))
         lowest, count = self.settings.min_disparity, self.settings.num_disparities
-        self.searched = range(lowest, lowest + count) if count else self._find_range(left, right)
-        disparity = self._match_over(left, right, self.searched)
+        tops = _strip_tops(len(left))
+        ranges = (
+            [range(lowest, lowest + count)] * len(tops) if count else self._find_ranges(left, right, tops)
+        )
+        self.searched = range(min(each.start for each in ranges), max(each.stop for each in ranges))
+        if not self.searched:
+            return np.full(left.shape, np.nan, np.float32)
+        disparity = self._match_over(left, right, ranges)
+        polish(disparity, left, right)
         return fill(disparity) if self.settings.dense else disparity
 
-    def _find_range(self, left: np.ndarray, right: np.ndarray) -> range:
-        """The disparities that a small copy of the pair holds, out of half the width either way."""
+    def _find_ranges(self, left: np.ndarray, right: np.ndarray, tops: list[int]) -> list[range]:
+        """For each strip, the disparities that a small copy of the pair holds there, out of half the width either way."""
         height, width = left.shape
         step = max(1, min(round(width / COARSE_WIDTH), height // 16))
         size = width // step, height // step
         small = [shrink(image[: size[1] * step, : size[0] * step], size) for image in (left, right)]
         reach = min(size[0] // 2, MAX_DISPARITIES // 2)
-        coarse = self._match_over(small[0], small[1], range(-reach, reach))
+        coarse = self._match_over(small[0], small[1], [range(-reach, reach)] * len(_strip_tops(size[1])))
         quarters = np.nan_to_num((coarse + reach) * 4).astype(np.int16)
         cv2.filterSpeckles(quarters, 0, 24, 4)
-        found = (quarters[quarters > 0] / 4 - reach) * step
-        if not found.size:
-            return range(0)
-        margin = 2 * step + 2
-        low, high = int(found.min()) - margin, int(found.max()) + margin
-        if high - low > MAX_DISPARITIES:
-            low = int(np.clip(np.median(found) - MAX_DISPARITIES / 2, low, high - MAX_DISPARITIES))
-        return range(low, min(high, low + MAX_DISPARITIES))
+        if not quarters.any():
+            return [range(0)] * len(tops)
+        found, margin = (
+            np.where(quarters > 0, (quarters / np.float32(4) - reach) * step, np.nan),
+            2 * step + 2,
+        )
+        lows, highs = np.fmin.reduce(found, axis=1) - margin, np.fmax.reduce(found, axis=1) + margin
+        least, most = np.nanmin(lows), np.nanmax(highs)
+        if most - least > MAX_DISPARITIES:
+            least = np.clip(np.nanmedian(found) - MAX_DISPARITIES / 2, least, most - MAX_DISPARITIES)
+            lows, highs = np.clip((lows, highs), least, most := least + MAX_DISPARITIES)
+        ranges = []
+        for top in tops:
+            rows = slice(max(top // step - RANGE_SPREAD, 0), (top + STRIP_ROWS) // step + RANGE_SPREAD)
+            # Where the small copy says little, the strip gets the whole image's range.
+            sure = np.isfinite(found[rows]).mean() > 0.2
+            ranges.append(
+                range(int(np.nanmin(lows[rows])), int(np.nanmax(highs[rows])))
+                if sure
+                else range(int(least), int(most))
+            )
+        return ranges
 
-    def _match_over(self, left: np.ndarray, right: np.ndarray, searched: range) -> np.ndarray:
-        height = len(left)
-        if not searched:
-            return np.full(left.shape, np.nan, np.float32)
-        # One more step at each end, because a winner there is not trusted.
-        lowest, count = searched.start - 1, len(searched) + 2
-        rows, strips = STRIP_ROWS, -(-(height - STRIP_OVERLAP) // (STRIP_ROWS - STRIP_OVERLAP))
-        tops = np.linspace(0, max(height - rows, 0), strips).astype(int).tolist()
-        seams = [0, *((top + above + rows) // 2 for above, top in pairwise(tops)), height]
+    def _match_over(self, left: np.ndarray, right: np.ndarray, ranges: list[range]) -> np.ndarray:
+        tops, base = _strip_tops(len(left)), min(each.start for each in ranges) - 1
+        seams = [0, *((top + above + STRIP_ROWS) // 2 for above, top in pairwise(tops)), len(left)]
         winners, workers = np.empty(left.shape, np.uint16), min(self.settings.threads, len(tops))
 
         def work(worker: int) -> None:
             for strip in range(worker, len(tops), workers):
                 top, first, last = tops[strip], seams[strip], seams[strip + 1]
-                pair = left[top : top + rows], right[top : top + rows]
-                winners[first:last] = self._match_strip(pair, rows, lowest, count, worker)[
+                pair = left[top : top + STRIP_ROWS], right[top : top + STRIP_ROWS]
+                winners[first:last] = self._match_strip(pair, ranges[strip], base, worker)[
                     first - top : last - top
                 ]
 
@@ -95,20 +111,24 @@ class StereoMatcher:
         else:
             with ThreadPoolExecutor(workers) as pool:
                 list(pool.map(work, range(workers)))
-        disparity = clean(winners, lowest)
-        polish(disparity, np.ascontiguousarray(left), np.ascontiguousarray(right))
-        return disparity
+        return clean(winners, base)
 
     def _match_strip(
-        self, pair: tuple[np.ndarray, np.ndarray], rows: int, lowest: int, count: int, worker: int
+        self, pair: tuple[np.ndarray, np.ndarray], searched: range, base: int, worker: int
     ) -> np.ndarray:
-        height, width = pair[0].shape
+        """The winners in sub-pixel steps above `base`."""
+        # One more step at each end, because a winner there is not trusted.
+        (height, width), rows, lowest, count = (
+            pair[0].shape,
+            STRIP_ROWS,
+            searched.start - 1,
+            len(searched) + 2,
+        )
         # Fresh pages cost more than the matching, so the memory is kept between calls.
-        sizes = np.cumsum([PLANES, PLANES, 4, 5, 2, count]) * width * rows
+        sizes = np.cumsum([DESCRIPTOR, DESCRIPTOR, 4 * rows, 5 * rows, 2 * rows, count * rows]) * width
         if self._memory[worker].size < sizes[-1]:
             self._memory[worker] = aligned(int(sizes[-1]))
         ours, theirs, index_bytes, costs, step_bytes, volume, _ = np.split(self._memory[worker], sizes)
-        ours, theirs = ours.reshape(width, PLANES, rows), theirs.reshape(width, PLANES, rows)
         index, costs = index_bytes.view(np.uint16).reshape(2, width, rows), costs.reshape(5, width, rows)
         steps = step_bytes.view(np.uint16).reshape(width, rows)
 
@@ -121,7 +141,13 @@ class StereoMatcher:
         settings = self.settings
         penalties = settings.step_penalty, settings.edge_penalty, settings.jump_penalty
         semiglobal.aggregate(ours, theirs, left, lowest, count, penalties, volume, index, costs)
-        semiglobal.refine(
-            index, costs, lowest, count, settings.uniqueness * (0.4 if settings.dense else 1), steps
+        uniqueness = settings.uniqueness * (
+            0.4 if settings.dense else 1
         )  # a doubtful match beats a filled hole
+        semiglobal.refine(index, costs, lowest, count, base, uniqueness, steps)
         return cv2.transpose(steps)
+
+
+def _strip_tops(height: int) -> list[int]:
+    count = -(-(height - STRIP_OVERLAP) // (STRIP_ROWS - STRIP_OVERLAP))
+    return np.linspace(0, max(height - STRIP_ROWS, 0), count).astype(int).tolist()

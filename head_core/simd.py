@@ -87,6 +87,16 @@ def _mean(builder: ir.IRBuilder, args: Any) -> ir.Value:
     return builder.trunc(builder.lshr(total, one), args[0].type)
 
 
+def _shuffle(lanes: list[int]) -> Any:
+    """Lane LANES is zero."""
+
+    def emit(_: Any, builder: ir.IRBuilder, __: Any, args: Any) -> ir.Value:
+        return builder.shuffle_vector(args[0], ir.Constant(args[0].type, None), ir.Constant(_llvm(32), lanes))
+
+    return intrinsic(lambda _, vector: (vector(vector), emit))
+
+
+from_previous_lane, from_next_lane = _shuffle([LANES, *range(LANES - 1)]), _shuffle([*range(1, LANES + 1)])
 bytes_of, words_of = _splat(8), _splat(16)
 add = _binary(lambda builder, args: _call(builder, "uadd.sat", args))
 subtract = _binary(lambda builder, args: _call(builder, "usub.sat", args))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -23,12 +24,12 @@ def _picture(width: int = CAMERA.width) -> np.ndarray:
 
 
 def stereo() -> None:
-    from active_seg import StereoMatcher
-    from active_seg.geometry import StereoGeometry
+    from active_seg import StereoMatcher, StereoRig
 
-    StereoGeometry(CAMERA, 0.1).cloud(
-        StereoMatcher(dense=True).match(_picture(), np.roll(_picture(), -3, axis=1))
+    pair = StereoRig(CAMERA, replace(CAMERA, position=0.1)).rectify(
+        _picture(), np.roll(_picture(), -3, axis=1)
     )
+    pair.geometry.cloud(pair.metric(StereoMatcher(dense=True).match(pair.left, pair.right)))
 
 
 def segmentation() -> None:

@@ -125,7 +125,7 @@ def test_disparity_has_the_offset_removed_once_and_a_range_to_match(offset):
     message = build(
         DISPARITY,
         results.disparity_image(
-            {}, geometry.metric(raw), geometry, range(int(offset) + 30, int(offset) + 60)
+            {}, raw - np.float32(offset), geometry, range(int(offset) + 30, int(offset) + 60)
         ),
     )
     sent = messages.to_array(message.image)

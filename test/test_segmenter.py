@@ -45,9 +45,8 @@ def vessel(radius, height):
 
 def film(*solids, table=TABLE, colours=COLOURS):
     """Colour, disparity, and each pixel's solid from 0 up; the table is -1 and nothing -2."""
-    model = mujoco.MjModel.from_xml_string(
-        f"<mujoco><worldbody>{''.join(f'<body>{each}</body>' for each in (table, *solids))}</worldbody></mujoco>"
-    )
+    bodies = "".join(f"<body>{each}</body>" for each in (table, *solids))
+    model = mujoco.MjModel.from_xml_string(f"<mujoco><worldbody>{bodies}</worldbody></mujoco>")
     data = mujoco.MjData(model)
     mujoco.mj_forward(model, data)
     rays = CAMERA.rays(np.dstack(np.meshgrid(np.arange(320), np.arange(240)))).reshape(-1, 3) @ POSE[:3, :3].T

@@ -1,5 +1,7 @@
 """Writes a ROS 2 bag: MCAP, with metadata of version 8."""
 
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,19 +13,33 @@ from head_vision.messages import Message
 from head_vision.stages.wiring import LATCHED
 
 
+WAITING = 32  # messages
+
+
 class Recorder:
+    """Writes on a thread of its own, in order."""
+
     def __init__(self, path: Path) -> None:
         self._writer = Writer(path, version=8, storage_plugin=StoragePlugin.MCAP)
         self._connections: dict[str, Any] = {}
+        self._thread, self._waiting = ThreadPoolExecutor(1), deque[Future]()
 
     def __enter__(self) -> Self:
         self._writer.open()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._thread.shutdown()
         self._writer.close()
+        for written in self._waiting:
+            written.result()
 
     def write(self, topic: str, time: int, message: Message) -> None:
+        self._waiting.append(self._thread.submit(self._write, topic, time, message))
+        if len(self._waiting) > WAITING:
+            self._waiting.popleft().result()
+
+    def _write(self, topic: str, time: int, message: Message) -> None:
         kind = message.__msgtype__
         if topic not in self._connections:
             durability, never = (

@@ -22,7 +22,6 @@ from head_vision.stages.host import Host
 from head_vision.stages.wiring import CALLS, JOINTS, LATCHED, Wiring
 
 LOOK_PERIOD = 0.5  # seconds between looks at who publishes the inputs, and how
-MOST_AT_ONCE = 200  # messages taken before the stage gets its turn
 
 
 class StageNode(Node):
@@ -42,7 +41,7 @@ class StageNode(Node):
         self.host.stage.warm()
         self._spinner = SingleThreadedExecutor(context=self.context)
         self._spinner.add_node(self)
-        self._arrived, self._looked = 0, -LOOK_PERIOD
+        self._looked = -LOOK_PERIOD
         self.inputs: dict[str, Any] = {}
         self._outputs = {
             topic: self.create_publisher(
@@ -68,11 +67,8 @@ class StageNode(Node):
         busy = False
         while not until():
             self._follow_inputs()
-            for turn in range(MOST_AT_ONCE):
-                before = self._arrived
-                self._spinner.spin_once(timeout_sec=0 if busy or turn else self.host.idle_wait)
-                if self._arrived == before:
-                    break
+            self._spinner.spin_once(timeout_sec=0 if busy else self.host.idle_wait)
+            self._drain()
             busy = self.host.step()
             self._diagnostics.update()
 
@@ -133,9 +129,14 @@ class StageNode(Node):
     def _reconfigure(self, settings: StageSettings) -> None:
         self.host.reconfigure(settings)
 
-    def _deliver(self, topic: str, message: Message) -> None:
-        self._arrived += 1
-        self.host.deliver(topic, message)
+    def _drain(self) -> None:
+        """The executor only wakes the node. It would take one message for each turn, at ten times the cost."""
+        for topic, subscription in self.inputs.items():
+            with subscription.handle:
+                for _ in range(subscription.qos_profile.depth):
+                    if not (taken := subscription.handle.take_message(subscription.msg_type, False)):
+                        break
+                    self.host.deliver(topic, taken[0])
 
     def _follow_inputs(self) -> None:
         """Subscribes to what the stage wants now."""
@@ -157,7 +158,7 @@ class StageNode(Node):
             self.inputs[topic] = self.create_subscription(
                 interface(kind),
                 name if suffix else topic,
-                partial(self._deliver, topic),
+                partial(self.host.deliver, topic),
                 qos,
                 event_callbacks=quiet,
             )

@@ -2,6 +2,7 @@
 
 from active_seg import StereoMatcher, StereoRig
 from active_seg.stereo import StereoSettings
+from head_core.images import to_grey
 from head_core.settings import setting
 from head_vision import messages, results, warmup
 from head_vision.messages import SECOND
@@ -53,7 +54,7 @@ class Stereo(FrameStage[Settings]):
                 f"the vergence is unknown: head/joint_states has no {missing[0]} at the image's stamp"
             )
         left, right = map(messages.to_rgb, frame.parts.values())
-        pair = self._rig.rectify(left, right, frame.joints)
+        pair = self._rig.rectify(left, to_grey(right), frame.joints)
         geometry = pair.geometry
 
         port.publish("rect/camera_info", messages.camera_info(header, geometry.camera, geometry.rotation))
