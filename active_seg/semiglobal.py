@@ -173,14 +173,20 @@ def _pick(
     column: np.ndarray, count: int, x: int, lowest: int, width: int, steps: np.ndarray, sums: np.ndarray
 ) -> None:
     best = before = after = rival = previous = earlier = bytes_of(255)
-    winner, just_won, area, pixel = words_of(0), less(best, best), width * LANES, x * LANES
+    winner, winning, area, pixel = words_of(0), bytes_of(0), width * LANES, x * LANES
     for d in range(count):
         total = load(column, d * LANES)
-        wins = less(total, best)
+        # A mask is made anew on each turn: carried over, AVX2 would keep it lane by lane.
+        wins, just_won = less(total, best), less(bytes_of(0), winning)
         after = where(just_won, total, after)
         rival = where(wins, earlier, where(just_won, rival, minimum(rival, total)))
         before, winner = where(wins, previous, before), where(wins, words_of(d), winner)
-        best, earlier, previous, just_won = minimum(best, total), minimum(earlier, previous), total, wins
+        best, earlier, previous, winning = (
+            minimum(best, total),
+            minimum(earlier, previous),
+            total,
+            subtract(best, total),
+        )
         if 0 <= x - lowest - d < width:
             at = (x - lowest - d) * LANES
             held = load(sums, 4 * area + at)
@@ -189,7 +195,7 @@ def _pick(
     store(steps, pixel, winner)
     store(sums, pixel, best)
     store(sums, area + pixel, before)
-    store(sums, 2 * area + pixel, where(just_won, bytes_of(255), after))
+    store(sums, 2 * area + pixel, where(less(bytes_of(0), winning), bytes_of(255), after))
     store(sums, 3 * area + pixel, rival)
 
 

@@ -10,10 +10,9 @@ import cv2
 import numpy as np
 from rosbags.image import ImageError
 from rosbags.image.image import convert_color, to_cvtype
-from scipy.spatial.transform import Rotation
 
 from head_core import Camera
-from head_core.geometry import rigid
+from head_core.geometry import rigid, rotation_about, rotation_vector
 from head_core.images import check_size
 
 Message = Any
@@ -47,14 +46,19 @@ def to_vector(message: Message) -> np.ndarray:
 
 
 def pose(matrix: np.ndarray) -> Fields:
-    quaternion = Rotation.from_matrix(matrix[:3, :3]).as_quat().tolist()
-    return {"position": xyz(matrix[:3, 3]), "orientation": dict(zip("xyzw", quaternion, strict=True))}
+    turn = rotation_vector(matrix[:3, :3])
+    half = np.linalg.norm(turn) / 2
+    return {
+        "position": xyz(matrix[:3, 3]),
+        "orientation": xyz(turn * np.sinc(half / np.pi) / 2) | {"w": float(np.cos(half))},
+    }
 
 
 def to_pose(message: Message) -> np.ndarray:
-    turn = message.orientation
+    axis, w = to_vector(message.orientation), message.orientation.w
+    length = np.linalg.norm(axis)
     return rigid(
-        Rotation.from_quat([turn.x, turn.y, turn.z, turn.w]).as_matrix(), to_vector(message.position)
+        rotation_about(axis * 2 * np.arctan2(length, w) / (length or 1)), to_vector(message.position)
     )
 
 

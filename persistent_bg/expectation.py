@@ -11,6 +11,7 @@ from persistent_bg.room import Room, View
 DARK = np.float32(12)  # grey levels added before a logarithm, so that black stays finite and quiet
 HARMLESS_SHIFT = 2.0  # pixels by which a point at one metre moves
 MOST_VIEWS = 8
+CLOSE_ENOUGH = 24  # grey levels, summed over the colours
 BLUR_LENGTHS = (2, 3, 5, 7)  # cells
 # An even length has half a cell at each end, so that it stays centred.
 SMEARS = {n: np.convolve(np.ones(n) / n, 1 if n % 2 else (0.5, 0.5)) for n in (1, *BLUR_LENGTHS)}
@@ -35,7 +36,11 @@ def expect(room: Room, pose: np.ndarray, seen: np.ndarray) -> Expectation:
         rival = view.record.view == views[0].record.view or (rank < 4 and room.nearness(view) is not None)
         if known.all() and not rival:
             break
-        colours, inside = render(room, view, pose, np.zeros_like(known) if rival else known)
+        settled = known
+        if rival and rank:  # only what the views so far got wrong is drawn again
+            wrong = _mismatch(seen, expected)
+            settled = known & (cv2.dilate(wrong, None) < CLOSE_ENOUGH)
+        colours, inside = render(room, view, pose, settled)
         # Each view has its own exposure. The overlap with the others tells it best.
         shared = inside[::4, ::4] & known[::4, ::4]
         gain = (
@@ -48,7 +53,7 @@ def expect(room: Room, pose: np.ndarray, seen: np.ndarray) -> Expectation:
         if not rank:
             white *= gain
         elif rival:
-            taken |= inside & (_mismatch(seen, colours) < 0.8 * _mismatch(seen, expected))
+            taken |= inside & ~settled & (_mismatch(seen, colours) < 0.8 * wrong)
         np.copyto(expected, colours, where=taken)
         known |= inside
     np.minimum(expected, 255, out=expected)

@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 
 from active_seg.geometry import StereoGeometry
 from head_core import Camera
+from head_core.geometry import rigid
 from head_vision import messages, results
 from head_vision.bags.types import build
 from head_vision.messages import SECOND
@@ -186,3 +188,13 @@ def test_joints_are_interpolated_by_name_and_never_extrapolated():
         history.add(message)
     assert history.at(105 * 10**6) == pytest.approx({"a": 0.25, "b": 1.5})
     assert history.at(99 * 10**6) == history.at(SECOND // 2) == history.at(SECOND + 1) == {}
+
+
+@given(st.tuples(*[st.floats(-3.1, 3.1)] * 3))
+def test_poses_have_scipys_quaternions(vector):
+    turn = Rotation.from_rotvec(vector)
+    message = build("geometry_msgs/msg/Pose", messages.pose(rigid(turn.as_matrix(), (1, 2, 3))))
+    assert abs(
+        np.dot([*messages.to_vector(message.orientation), message.orientation.w], turn.as_quat())
+    ) == pytest.approx(1)
+    assert np.allclose(messages.to_pose(message), rigid(turn.as_matrix(), (1, 2, 3)), atol=1e-4)

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, wait
 from dataclasses import replace
@@ -74,10 +75,7 @@ def plan(first: Run, bags: list[Path], variants: list[str]) -> list[Run]:
                     f"settings start with a node's name, not {node!r}; {nearest(node, STEREO + MEMORY)}"
                 )
             NODES[node].load().settings_type.parse(settings, node)
-    if len(runs) > 1:
-        return runs
-    threads = {"stereo_disparity.matcher.threads": min(os.cpu_count() or 1, 4)}
-    return [replace(runs[0], out=first.out, settings=nest(threads | flatten(runs[0].settings)))]
+    return runs if len(runs) > 1 else [replace(runs[0], out=first.out)]
 
 
 def run_all(runs: list[Run], out: Path) -> list[Outcome]:
@@ -85,7 +83,7 @@ def run_all(runs: list[Run], out: Path) -> list[Outcome]:
         tasks = [progress.add_task(f"replay {index + 1}", total=1) for index in range(len(runs))]
         say = partial(progress.console.print, markup=False, highlight=False, soft_wrap=True)
         if len(runs) == 1:
-            cv2.setNumThreads(1)
+            _start_worker(None)
             outcomes = [replay(runs[0], say, lambda share: progress.update(tasks[0], completed=share))]
         else:
             outcomes = _in_parallel(runs, lambda index, share: progress.update(tasks[index], completed=share))
@@ -119,6 +117,7 @@ _shares: Any = None
 def _start_worker(shares: Any) -> None:
     global _shares
     _shares = shares
+    sys.setswitchinterval(0.0005)  # stereo's thread needs the interpreter briefly, but often
     cv2.setNumThreads(1)
 
 

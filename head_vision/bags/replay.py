@@ -14,12 +14,14 @@ import numpy as np
 
 from head_core import Head
 from head_vision import files, messages
+from head_vision.bags.aside import Aside
 from head_vision.bags.contents import Choices, inspect
 from head_vision.bags.feed import Feed
 from head_vision.bags.masks import Masks
 from head_vision.bags.reader import Bag
 from head_vision.bags.types import build
 from head_vision.bags.writer import Recorder
+from head_vision.bringup import STEREO
 from head_vision.messages import SECOND, Message
 from head_vision.report import drawing
 from head_vision.report.ledger import Ledger
@@ -27,7 +29,7 @@ from head_vision.report.moments import UNSCORED, Collector
 from head_vision.sim.settings import FIGURE
 from head_vision.stages.frames import FrameStage
 from head_vision.stages.local import Bus
-from head_vision.stages.wiring import IMAGE
+from head_vision.stages.wiring import IMAGE, NODES
 from persistent_bg import ActivityMap, BackgroundStore
 from persistent_bg.panorama import panorama
 from persistent_bg.room import Room
@@ -139,8 +141,8 @@ def _play(
             Collector(HORIZON, ledger.add),
         )
         bus = stack.enter_context(Bus())
-        for placement in feed.placements(run.out / "room.db", run.settings):
-            bus.add(placement)
+        placements = {each.node: each for each in feed.placements(run.out / "room.db", run.settings)}
+        stages = {node: bus.add(each) for node, each in placements.items() if node != STEREO[0]}
         arrival = 0
 
         def record(topic: str, message: Message) -> None:
@@ -149,7 +151,7 @@ def _play(
         for name in (*SCORED, *ALSO_RECORDED, *(("depth", "points2") if run.cloud else ())):
             # A camera's own messages may be ROS 1's, so only the stages' are recorded.
             if name in ("fixation", "head/joint_states") or any(
-                name in host.gives for host in bus.hosts.values()
+                name in NODES[node].gives for node in placements
             ):
                 bus.listen(f"/{name}", partial(record, f"/{name}"))
         if feed.head:
@@ -161,6 +163,13 @@ def _play(
         ):
             bus.listen(topic, partial(collector.add, name))
         _listen_for_masks(run, feed, bus, collector)
+        # Stereo is half of the work.
+        aside = (
+            stack.enter_context(Aside(bus, placements[STEREO[0]], "/left/image_raw"))
+            if STEREO[0] in placements
+            else None
+        )
+        stages = {STEREO[0]: aside.host} | stages if aside else stages
 
         topics = feed.topics | set(truth.values())
         total = sum(bag.topics[topic].count for topic in topics)
@@ -175,11 +184,13 @@ def _play(
                 bag.notes[f"{topic}: {error}"] = None
             bus.settle()
             progress((index + 1) / total)
-        stages = {name.strip("/"): host for name, host in bus.hosts.items()}
         for host in stages.values():
             assert isinstance(host.stage, FrameStage)
-            host.stage.flush()
-            bus.settle()
+            for _ in range(2):  # first what is on its way, then the frames that still wait for joints
+                if aside:
+                    aside.finish()
+                bus.settle()
+                host.stage.flush()
         collector.flush()
         return ledger, {
             node: {**host.health()[2], "trouble": host.trouble()} for node, host in stages.items()

@@ -15,6 +15,7 @@ from head_vision.messages import SECOND, Message
 from head_vision.report import drawing
 from head_vision.sim.settings import FIGURE
 
+FEWEST_OPEN = 8  # moments kept whatever their age, since results lag by frames as well as by time
 UNSCORED = 255  # in a truth image
 Row = dict[str, float]
 COLUMNS = (
@@ -198,7 +199,9 @@ class Collector:
             return
         stamp = messages.stamp_of(message)
         self._open.setdefault(stamp, {})[name] = message
-        self.flush(lambda other: other < stamp - self._horizon or other > stamp + 10 * self._horizon)
+        if len(self._open) > FEWEST_OPEN:
+            oldest = min(stamp - self._horizon, sorted(self._open)[-FEWEST_OPEN])
+            self.flush(lambda other: other < oldest or other > stamp + 30 * self._horizon)
 
     def flush(self, ripe: Callable[[int], bool] = lambda _: True) -> None:
         for stamp in sorted(filter(ripe, self._open)):
