@@ -28,6 +28,7 @@ if os.environ.get("COLCON"):  # `ros2 run` looks in lib/head_vision, where pip h
 setup(
     # A static requires-python in pyproject.toml crashes colcon.
     python_requires=">=3.11",
+    license="Apache-2.0",  # no one spelling in pyproject.toml suits both Ubuntu's setuptools and the newest
     entry_points={"console_scripts": scripts},
     options=options,
     data_files=[

@@ -102,7 +102,8 @@ def _begin(lowest: Vector, floor: Vector, contrast: Vector, penalties: tuple) ->
 
 @inline
 def _step(path: tuple, above: Vector, cost: Vector, small: Vector) -> tuple[Vector, Vector, tuple]:
-    """Advances a path at one disparity: the penalty that it adds to the cost, their sum, and its registers."""
+    """Advances a path at one disparity: the penalty that it adds to the cost, their sum, and its
+    registers."""
     below, here, floor, ceiling, least = path
     penalty = subtract(minimum(minimum(here, ceiling), add(minimum(below, above), small)), floor)
     total = add(cost, penalty)

@@ -61,7 +61,8 @@ class StereoMatcher:
         return fill(disparity) if self.settings.dense else disparity
 
     def _find_ranges(self, left: np.ndarray, right: np.ndarray, tops: list[int]) -> list[range]:
-        """For each strip, the disparities that a small copy of the pair holds there, out of half the width either way."""
+        """For each strip, the disparities that a small copy of the pair holds there, out of half the width
+        either way."""
         height, width = left.shape
         step = max(1, min(round(width / COARSE_WIDTH), height // 16))
         size = width // step, height // step

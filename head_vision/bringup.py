@@ -150,9 +150,11 @@ def visualizer(head: str, placements: list[Placement], namespace: str) -> Placem
     narrow = list(Head.load(head).profile.rigs)[-1]
     topics = ("rect/image", "rect/camera_info", "disparity", "segmentation/labels", "segmentation/object")
     remappings = {topic: f"{narrow}/{topic}" for topic in topics}
-    if watcher := next((each for each in placements if each.node in MEMORY), None):
-        remappings["image_raw"] = watcher.resolve("image_raw")
-    return Placement("visualizer", namespace, remappings=remappings)
+    watcher = next((each for each in placements if each.node in MEMORY), Placement("none"))
+    transport = watcher.parameters.get("image_transport", "raw")
+    if watcher.remappings:
+        remappings["image_raw"] = watcher.resolve("image_raw") + "/compressed" * (transport == "compressed")
+    return Placement("visualizer", namespace, {"image_transport": transport}, remappings)
 
 
 def rviz(head: Head, namespace: str) -> dict[str, Any]:

@@ -147,7 +147,16 @@ def _robot(given: Arguments) -> list:
 def _sim(given: Arguments) -> list:
     scratch, cleanup = _scratch()
     given = given | {"store": given["store"] or str(scratch / "room.db")}
-    own = {"sim_head": {"scene.seed": int(given["seed"]), "scene.figure": _flag(given, "figure")}}
+    # The first day starts with true encoders. Once the room is taught, the head wakes anywhere and must be
+    # homed.
+    taught = Path(given["store"]).expanduser().exists()
+    own = {
+        "sim_head": {
+            "scene.seed": int(given["seed"]),
+            "scene.figure": _flag(given, "figure"),
+            "mechanics.unknown_start": taught,
+        }
+    }
     placements = bringup.simulation(
         given["head"], _nodes(given, STEREO + MEMORY + MOTION), **_options(given, own)
     )

@@ -9,6 +9,9 @@ from persistent_bg.sphere import cell_of, in_view
 from persistent_bg.store import BackgroundStore
 
 
+GLANCE = 1.0  # seconds
+
+
 class ActivityMap:
     """One cell for each degree, laid out as in `sphere`. It starts from what the store holds.
 
@@ -37,6 +40,11 @@ class ActivityMap:
         """From 0 to 1, and NaN where the head never looked."""
         looked, occupied = self._seconds
         return occupied / np.where(looked > 0, looked, np.nan)
+
+    @property
+    def trusted_share(self) -> np.ndarray:
+        """For pictures: the share, drawn towards 0 where the head has only glanced."""
+        return self.share * self._seconds[0] / (self._seconds[0] + GLANCE)
 
     def at(self, direction: np.ndarray) -> float:
         return float(self.share[cell_of(np.asarray(direction), len(self._seconds[0]))])

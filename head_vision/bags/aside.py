@@ -12,8 +12,10 @@ Batch = list[tuple[str, Message]]
 
 
 class Aside:
-    """The stage gets its inputs in batches, one for each message on `beat`. Its outputs join the main bus when
-    the next batch starts, so their order does not depend on timing. Create it after the main bus's readers."""
+    """The stage gets its inputs in batches, one for each message on `beat`. Its outputs join the main bus
+    when
+    the next batch starts, so their order does not depend on timing. Create it after the main bus's
+    readers."""
 
     def __init__(self, main: Bus, placement: Placement, beat: str) -> None:
         self._main, self._bus, self._beat = main, Bus(), beat

@@ -34,7 +34,8 @@ from persistent_bg import ActivityMap, BackgroundStore
 from persistent_bg.panorama import panorama
 from persistent_bg.room import Room
 
-MADE = ("results", "frames.csv", "overlay.mp4", "summary.json", "report.html", "room.db", "activity.png")
+STORE_COPY = "store_copy.db"
+MADE = ("results", "frames.csv", "overlay.mp4", "summary.json", "report.html", STORE_COPY, "activity.png")
 SCORED = (
     "rect/image",
     "rect/camera_info",
@@ -108,7 +109,7 @@ def replay(
         if run.store and "/camera/image_raw" in feed.streams:
             with BackgroundStore.open(run.store) as store, store.reading():
                 len(store)  # takes the lock that keeps a writer out during the copy
-                shutil.copyfile(run.store, run.out / "room.db")
+                shutil.copyfile(run.store, run.out / STORE_COPY)
         began = time.perf_counter()
         ledger, stages = _play(run, feed, progress)
         seconds = time.perf_counter() - began
@@ -123,8 +124,10 @@ def replay(
         )
     pictures = ledger.pictures
     if stages.get("activity_map", {}).get("frames"):
-        with BackgroundStore.open(run.out / "room.db") as store:
-            pictures.append(("activity", drawing.activity(panorama(Room(store)), ActivityMap(store).share)))
+        with BackgroundStore.open(run.out / STORE_COPY) as store:
+            pictures.append(
+                ("activity", drawing.activity(panorama(Room(store)), ActivityMap(store).trusted_share))
+            )
         files.write_image(run.out / "activity.png", pictures[-1][1])
     files.write_json(run.out / "summary.json", summary)
     return Outcome(run, summary, ledger.rows, pictures)
@@ -141,7 +144,7 @@ def _play(
             Collector(HORIZON, ledger.add),
         )
         bus = stack.enter_context(Bus())
-        placements = {each.node: each for each in feed.placements(run.out / "room.db", run.settings)}
+        placements = {each.node: each for each in feed.placements(run.out / STORE_COPY, run.settings)}
         stages = {node: bus.add(each) for node, each in placements.items() if node != STEREO[0]}
         arrival = 0
 

@@ -202,7 +202,7 @@ def activity(
         if out.suffix == ".npy":
             np.save(out, mapped.share)
         else:
-            files.write_image(out, drawing.activity(panorama(detector.room, 1080), mapped.share))
+            files.write_image(out, drawing.activity(panorama(detector.room, 1080), mapped.trusted_share))
         print(f"the busiest direction held foreground {np.nan_to_num(mapped.share).max():.0%} of the time")
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from head_vision.demo.scores import Inspected, Watch
+from head_vision.demo.scores import STORE, Inspected, Watch
 from head_vision.report import drawing, page
 from head_vision.report.moments import f_measure
 from head_vision.report.page import Section, number
@@ -115,7 +115,7 @@ def _foreground(watch: Watch, summary: dict[str, Any]) -> Section:
 
 
 def _activity(out: Path, watch: Watch, summary: dict[str, Any]) -> Section:
-    with BackgroundStore.open(out / "room.db") as store:
+    with BackgroundStore.open(out / STORE) as store:
         room = panorama(Room(store), 1080)
     figures = [
         page.picture(drawing.activity(room, share), caption, wide=True)

@@ -15,7 +15,7 @@ from head_vision import bringup, warmup
 from head_vision.bringup import Placement
 from head_vision.demo import report
 from head_vision.demo.director import INSPECTED, WATCHED, Director, wiring_for
-from head_vision.demo.scores import Inspection, Watch
+from head_vision.demo.scores import STORE, Inspection, Watch
 from head_vision.nodes import processes
 from head_vision.report.moments import Moment
 from head_vision.sim import graphics
@@ -23,7 +23,7 @@ from head_vision.stages.base import Job
 from head_vision.stages.host import Host
 from head_vision.stages.wiring import Wiring
 
-MADE = ("report.html", "summary.json", "room.db")
+MADE = ("report.html", "summary.json", STORE)
 Session = tuple[
     Host, Callable[[Callable[[], object]], None]
 ]  # the director, and what runs everything until a condition
@@ -32,8 +32,6 @@ Session = tuple[
 def run(out: Path, seed: int, use_ros: bool) -> dict[str, Any]:
     """Replaces the files of an earlier demo in `out`."""
     graphics.require()
-    if (out / "room.db").exists() and not (out / "logs").is_dir():
-        raise ValueError(f"{out} holds a room.db that is not a demo's; choose another --out")
     (out / "logs").mkdir(parents=True, exist_ok=True)
     for path in (*(out / name for name in MADE), *(out / "logs").glob("*.log")):
         path.unlink(missing_ok=True)
@@ -84,7 +82,7 @@ def run(out: Path, seed: int, use_ros: bool) -> dict[str, Any]:
                 "seed": seed,
                 "segmentation_iou": sum(each.iou for each in objects) / len(objects),
                 **homed,
-                **watch.scores(out / "room.db"),
+                **watch.scores(out / STORE),
                 **taught,
                 "objects_found": len(explored["objects"]),
                 "objects": [each.figures() for each in objects],
@@ -124,7 +122,7 @@ class _Demo:
         down."""
         settings = {"sim_head": {"scene.seed": self.seed, **simulator}}
         placements = bringup.simulation(
-            head, nodes, settings, namespace=self.namespace, store=str(self.out.resolve() / "room.db")
+            head, nodes, settings, namespace=self.namespace, store=str(self.out.resolve() / STORE)
         )
         session, outcome = self._with_ros if self.use_ros else self._in_process, dict[str, Any]()
         with (

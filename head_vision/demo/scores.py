@@ -12,6 +12,7 @@ from head_vision.report.moments import Moment, Row, f_measure
 from head_vision.sim.settings import FIGURE
 from persistent_bg import ActivityMap, BackgroundStore
 
+STORE = "demo_room.db"
 LOOKED_ENOUGH = 1.0  # seconds, for a direction to be compared
 PICTURE_PERIOD = 1.5 * SECOND
 
@@ -65,7 +66,7 @@ class Watch:
                     for weights in (None, figure.ravel())
                 )
                 looked, occupied = looked + (seen > 0), occupied + held / np.maximum(seen, 1)
-        self.share, self.true_share = activity.share, occupied / np.where(looked > 0, looked, np.nan)
+        self.share, self.true_share = activity.trusted_share, occupied / np.where(looked > 0, looked, np.nan)
         compared = (activity.looked >= LOOKED_ENOUGH) & (looked > 0)
         return {
             "foreground_f": f_measure(
@@ -75,7 +76,9 @@ class Watch:
                 )
             ),
             "foreground_frames": len(scored),
-            "activity_correlation": float(np.corrcoef(self.share[compared], self.true_share[compared])[0, 1]),
+            "activity_correlation": float(
+                np.corrcoef(activity.share[compared], self.true_share[compared])[0, 1]
+            ),
             "tracking_error_deg": float(np.median(errors)),
         }
 

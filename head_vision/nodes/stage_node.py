@@ -130,7 +130,10 @@ class StageNode(Node):
         self.host.reconfigure(settings)
 
     def _drain(self) -> None:
-        """The executor only wakes the node. It would take one message for each turn, at ten times the cost."""
+        """The executor only wakes the node.
+
+        It would take one message for each turn, at ten times the cost.
+        """
         for topic, subscription in self.inputs.items():
             with subscription.handle:
                 for _ in range(subscription.qos_profile.depth):

@@ -10,7 +10,7 @@ from cv_bridge import CvBridge
 from head_vision_msgs.msg import ForegroundRegions, ObjectHypothesis
 from message_filters import Subscriber, TimeSynchronizer
 from rclpy.node import Node
-from sensor_msgs.msg import CameraInfo, Image
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from stereo_msgs.msg import DisparityImage
 
 from head_vision import messages
@@ -47,6 +47,11 @@ class Visualizer(Node):
     def __init__(self) -> None:
         super().__init__("visualizer")
         self._bridge = CvBridge()
+        self._kinds = (
+            {"image_raw": CompressedImage}
+            if self.declare_parameter("image_transport", "raw").value == "compressed"
+            else {}
+        )
         self._outputs = {name: self.create_publisher(Image, f"overlay/{name}", 2) for name in OVERLAYS}
         self._inputs: dict[str, tuple[list, list[Subscriber]]] = {}
         self._latest = dict.fromkeys(OVERLAYS, 0)
@@ -74,7 +79,7 @@ class Visualizer(Node):
                     self.destroy_subscription(subscriber.sub)
             if watched and name not in self._inputs:
                 subscribers = [
-                    Subscriber(self, kind, topic, qos_profile=each)
+                    Subscriber(self, self._kinds.get(topic, kind), topic, qos_profile=each)
                     for (topic, kind, _), each in zip(inputs, qos, strict=True)
                 ]
                 synchronizer = TimeSynchronizer(subscribers, QUEUE)

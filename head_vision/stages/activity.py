@@ -156,10 +156,11 @@ class Activity(MemoryStage[Settings]):
                 if self._backdrop is None or self._backdrop[0] is not room.views:
                     self._backdrop = room.views, panorama(room, PICTURE_ROWS)
             port.publish(
-                "activity/image", messages.image(header, drawing.activity(self._backdrop[1], self._map.share))
+                "activity/image",
+                messages.image(header, drawing.activity(self._backdrop[1], self._map.trusted_share)),
             )
         if port.wanted("activity/points"):
-            share = self._map.share
+            share = self._map.trusted_share
             looked = np.isfinite(share)
             centre = np.mean([view.pose[:3, 3] for view in room.views], axis=0) if room.views else 0
             port.publish(

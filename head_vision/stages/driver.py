@@ -205,7 +205,9 @@ class Driver(Stage[Settings]):
             self._send_trajectory(motion.times[1:], motion.positions[1:])
         try:
             while True:
-                await self.until(lambda: self._raw.newest != seen)  # noqa: B023
+                await self.until(
+                    lambda: self._raw.newest != seen, settings.silence + settings.patience, "newer stamp"
+                )  # noqa: B023
                 seen, elapsed = self._raw.newest, (self._raw.newest - began) / SECOND
                 if self.profile.controller.type == "forward":
                     self.port.publish(self.profile.controller.topic, {"data": motion.at(elapsed).tolist()})
