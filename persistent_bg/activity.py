@@ -8,7 +8,6 @@ from persistent_bg.foreground import Foreground
 from persistent_bg.sphere import cell_of, in_view
 from persistent_bg.store import BackgroundStore
 
-
 GLANCE = 1.0  # seconds
 
 

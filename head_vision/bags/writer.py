@@ -12,7 +12,6 @@ from head_vision.bags.types import typestore
 from head_vision.messages import Message
 from head_vision.stages.wiring import LATCHED
 
-
 WAITING = 32  # messages
 
 

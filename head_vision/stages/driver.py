@@ -205,9 +205,7 @@ class Driver(Stage[Settings]):
             self._send_trajectory(motion.times[1:], motion.positions[1:])
         try:
             while True:
-                await self.until(
-                    lambda: self._raw.newest != seen, settings.silence + settings.patience, "newer stamp"
-                )  # noqa: B023
+                await self._next_state(seen)
                 seen, elapsed = self._raw.newest, (self._raw.newest - began) / SECOND
                 if self.profile.controller.type == "forward":
                     self.port.publish(self.profile.controller.topic, {"data": motion.at(elapsed).tolist()})
@@ -238,6 +236,10 @@ class Driver(Stage[Settings]):
         finally:
             if self._job is job:
                 self._job = None
+
+    async def _next_state(self, seen: int) -> None:
+        patience = self.settings.silence + self.settings.patience
+        await self.until(lambda: self._raw.newest != seen, patience, "joint state with a newer stamp")
 
     def _hold(self) -> None:
         self._setpoint = self._position()
