@@ -5,7 +5,7 @@ import numpy as np
 from active_seg.cells import Cells
 from active_seg.geometry import StereoGeometry
 from active_seg.models import BACKGROUND, OBJECT, SURFACE
-from active_seg.plane import PAPER_TOLERANCE, find_plane, plane_disparity
+from active_seg.plane import PAPER_TOLERANCE, Plane, find_plane, plane_disparity
 from active_seg.track import around
 
 SAMPLES = 1600
@@ -38,6 +38,10 @@ def find_support(
     near = near[:: 1 + len(near) // SAMPLES]
     found = find_plane(samples[near], geometry, up, 0.005 * geometry.scale / point[2])
     if found is None or found[1].mean() < 0.1:
+        return None
+    height = Plane.from_disparity(found[0], geometry).height(points[near])
+    # The level tops of objects show their sides beneath them; a table hides what is under it.
+    if np.count_nonzero((height < -0.015) & (height > -0.2)) > 0.6 * np.count_nonzero(found[1]):
         return None
     length = np.sqrt(12 * np.linalg.eigvalsh(np.cov(points[near][found[1]].T))[-1])  # of an even spread
     pixels, size = samples[near][found[1], :2], np.array(geometry.camera.size)

@@ -56,6 +56,12 @@ class Track:
         near = around(row, column, NEAR_ANCHOR)
         return int(np.bincount(pieces.labels[near][self.mask[near]], minlength=TABLE + 1).argmax())
 
+    def unchallenged(self, pieces: Pieces) -> np.ndarray:
+        """The last mask's cells that look as they did and that only a flood gave to the table or the void."""
+        if self.mask is None or self._ages is None:
+            return np.zeros_like(pieces.core)
+        return self.mask & (self._ages > 1) & ~pieces.core & (pieces.labels <= TABLE)
+
     def vote(self, labels: np.ndarray) -> None:
         """Give the object, in place, the cells that it held in most of their unchanged frames."""
         assert self._ages is not None

@@ -146,6 +146,13 @@ def test_no_table_is_needed():
     assert result.plane is None
 
 
+def test_level_tops_of_objects_are_no_table():
+    image, disparity, truth = film(*(box(0, y, (0.09, 0.12, 0.12)) for y in (0, -0.22, 0.22)), table="")
+    result = segment(image, disparity, (-0.045, 0, 0.06))
+    assert iou(result.mask, truth == 0) > 0.95
+    assert result.plane is None
+
+
 def test_the_table_a_wall_and_nothing_are_no_object(carton):
     image, disparity, _ = carton
     for values in (
