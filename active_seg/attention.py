@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from active_seg.cells import Cells
+from active_seg.cells import Cells, inwardness
 from active_seg.creases import concavity
 from active_seg.geometry import StereoGeometry
 from active_seg.plane import find_plane, heights
@@ -54,9 +54,7 @@ class Attention:
         if areas.max() < SMALLEST:
             return None
         self._proposed = parts == areas.argmax()
-        middle = cv2.distanceTransform(np.pad(self._proposed, 1).view(np.uint8), cv2.DIST_L2, 3)[
-            1:-1, 1:-1
-        ].argmax()
+        middle = inwardness(self._proposed).argmax()
         point = self._points.reshape(-1, 3)[middle]
         self.inhibit(point[None])
         return point

@@ -85,6 +85,16 @@ class Cells:
         return _bins(cv2.cvtColor(self.colour, cv2.COLOR_RGB2HSV_FULL), brightness_bins)
 
 
+def padded(grid: np.ndarray, width: int, value: float) -> np.ndarray:
+    """OpenCV pads a small grid several times faster than NumPy."""
+    return cv2.copyMakeBorder(grid, width, width, width, width, cv2.BORDER_CONSTANT, value=value)
+
+
+def inwardness(mask: np.ndarray) -> np.ndarray:
+    """How many cells each cell of a mask lies from its outline."""
+    return cv2.distanceTransform(padded(mask.view(np.uint8), 1, 0), cv2.DIST_L2, 3)[1:-1, 1:-1]
+
+
 @kernel
 def _bins(hsv: np.ndarray, brightness_bins: int) -> np.ndarray:
     bins = np.empty(hsv.shape[:2], np.uint16)

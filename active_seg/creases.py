@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from active_seg.cells import Cells
+from active_seg.cells import Cells, padded
 from active_seg.geometry import StereoGeometry
 from head_core.simd import inline, kernel
 
@@ -20,9 +20,11 @@ def concavity(cells: Cells, geometry: StereoGeometry) -> tuple[Cells, np.ndarray
     """
     smooth = cells.disparity
     for _ in range(2):
-        smooth = _smooth(np.pad(smooth, 1, constant_values=np.nan))
-    across, down = (np.pad(rays, ARM, mode="edge") for rays in cells.rays(geometry.camera))
-    cosine = _bend(np.pad(1 / smooth, ARM, constant_values=np.nan), across, down)
+        smooth = _smooth(padded(smooth, 1, np.nan))
+    across, down = (
+        rays.take(np.arange(-ARM, rays.size + ARM), mode="clip") for rays in cells.rays(geometry.camera)
+    )
+    cosine = _bend(padded(1 / smooth, ARM, np.nan), across, down)
     return replace(cells, disparity=smooth), np.arccos(cosine, out=cosine)
 
 

@@ -121,6 +121,7 @@ def _yaw(footprint: np.ndarray) -> float:
         both = np.append(angles, angles + np.pi / 2)
         along = sample @ np.array([np.cos(both), np.sin(both)], np.float32)
         low, high = _extremes(along)
-        to_side = np.minimum(*np.split(np.abs(np.minimum(along - low, high - along)), 2, axis=1))
+        to_side = np.abs(np.minimum(along - low, high - along))
+        to_side = np.minimum(to_side[:, : angles.size], to_side[:, angles.size :])
         best = angles[np.minimum(to_side, 0.01).sum(axis=0).argmin()]
     return best

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from active_seg.cells import Cells
+from active_seg.cells import Cells, padded
 from head_core.simd import kernel
 
 NOTHING, VOID, TABLE = range(3)  # the other pieces count on from these
@@ -67,7 +67,7 @@ def _void(disparity: np.ndarray, anchor: tuple[int, int]) -> np.ndarray:
     Not the fixated ones.
     """
     empty = cv2.erode(np.isnan(disparity).view(np.uint8), np.ones((VOID_WIDTH, VOID_WIDTH), np.uint8))
-    empty = cv2.copyMakeBorder(empty, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=1)
+    empty = padded(empty, 1, 1)
     if empty[anchor[0] + 1, anchor[1] + 1]:
         cv2.floodFill(empty[1:-1, 1:-1], None, anchor[::-1], 0)
     cv2.floodFill(empty, None, (0, 0), 2)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from active_seg.cells import Cells, Window
+from active_seg.cells import Cells, Window, inwardness
 from active_seg.models import BACKGROUND, OBJECT, SceneModel
 from active_seg.pieces import TABLE, Pieces
 from head_core.simd import kernel
@@ -77,7 +77,7 @@ class Track:
         self.mask = mask
         if not raised.any():
             return
-        depth = cv2.distanceTransform(np.pad(raised, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+        depth = inwardness(raised)
         xs, ys = cells.xs[window[1]], cells.ys[window[0]]
         away = np.sqrt(
             (xs - np.float32(self.anchor[0])) ** 2 + (ys[:, None] - np.float32(self.anchor[1])) ** 2
