@@ -84,6 +84,14 @@ def test_the_papers_interpolation(tripod, localizer):
     assert paper.locate(tripod.look(0.13, 0.04, room=1)) is None
 
 
+def test_the_papers_interpolation_allows_for_a_verged_eye(bisight_room):
+    with World(bisight_room.head, bisight_room.scene) as world:
+        world.set({"pan": 0.1, "tilt": 0.1, "verge_left": -0.15})
+        image = world.look("left_optical")[0]
+    pose = Localizer(bisight_room.store, preset="paper").locate(image, {"verge_left": -0.15})
+    assert degrees(pose, 0.1, 0.1) < 1
+
+
 def test_a_camera_off_the_pan_axis_and_the_covariance(bisight_room):
     localizer, scene = (
         Localizer(bisight_room.store),
