@@ -14,6 +14,7 @@ WORKSPACE = 1.6  # metres from the camera
 LOWEST, HIGHEST = 0.01, 0.45  # metres over the table
 SMALLEST = 5e-4  # square metres that a proposal shows to the camera
 SEEN_WITHIN = 0.015  # metres
+SHARED = 0.4  # of the smaller sighting
 
 
 class Attention:
@@ -64,9 +65,14 @@ class Attention:
         if points is None:
             self._open &= ~self._proposed
         else:
-            self._open[self._open] = ~near_to(self._points[self._open], points)
+            self._open[self._open] = ~_near_to(self._points[self._open], points)
 
 
-def near_to(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+def same_object(points: np.ndarray, others: np.ndarray) -> bool:
+    """Whether two sightings share more of a surface than touching objects do."""
+    return bool(max(_near_to(points, others).mean(), _near_to(others, points).mean()) > SHARED)
+
+
+def _near_to(points: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Whether each point lies on the surface that the others sample."""
     return KDTree(others).query(points, distance_upper_bound=SEEN_WITHIN)[0] < np.inf

@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from active_seg.cells import HUES, SATURATIONS, Cells
+from active_seg import palette
+from active_seg.cells import Cells
 from active_seg.geometry import StereoGeometry
 from active_seg.models import BACKGROUND, OBJECT, SURFACE
 from active_seg.pieces import TABLE, Pieces
@@ -11,14 +12,15 @@ from active_seg.plane import Plane
 from head_core.geometry import cross, unit
 from head_core.simd import kernel
 
-CREASE_WEIGHT, HOLE_WEIGHT, CAUTION = 0.75, 0.55, 0.1  # on the scale of a likeness of colours, 0 to 1
+# What a piece's likeness in colour, from 0 to 1, must outweigh for it to join: a crease of one radian, a
+# border with no disparity, an image edge, each factor e of its size, and a margin.
+CREASE_WEIGHT, HOLE_WEIGHT, EDGE_WEIGHT, SIZE_WEIGHT, CAUTION = 0.41, 0.3, 0.45, 0.075, 0.33
+SHARPEST = 1.5  # radians
+USUAL_PIECE, LEAST_PART = 300, 150  # cells; those of a part's core
+COLOURLESS_LIKENESS = 0.7
 HOLLOW, HOLLOW_IF_ALIKE = 0.1, 0.025  # depth of a row's sag, as a share of its width
 SAME_RIM, SECTION_CELL = 0.015, 0.006  # metres
 SAME_SECTION = 0.55  # Dice's coefficient of two cross-sections
-# Shade and gloss change a colour's saturation, so neighbouring saturations count as alike.
-BLEND = np.kron(np.eye(HUES), sum(np.eye(SATURATIONS, k=shift) for shift in (-1, 0, 1)) / 3).astype(
-    np.float32
-)
 
 
 class Grouping:
@@ -35,22 +37,22 @@ class Grouping:
         use_colour: bool,
     ) -> None:
         self.pieces, self.cells, self.geometry, self.plane = pieces, cells, geometry, plane
-        self.borders, histograms = _compare(
-            pieces.labels, pieces.contrast, cells.bins(1), pieces.bend, pieces.depth
+        (self.lengths, self.contours, self.farther), histograms = _compare(
+            pieces.labels, pieces.contrast, palette.bins(cells.colour), pieces.bend, pieces.depth
         )
         self.areas = histograms.sum(axis=1)
-        self.colours = histograms if use_colour else None
-        self.roots = np.sqrt(histograms @ BLEND / np.maximum(self.areas, 1)[:, None])
+        self.cores = np.bincount(pieces.labels[pieces.core], minlength=len(self.areas))
+        self.colours = palette.blur(histograms) if use_colour else None
         height = np.zeros_like(cells.disparity) if height is None else height
         self.tops, sags = _measure(pieces.labels, pieces.core, cells.disparity, height, len(self.areas))
         self.sags = sags * geometry.camera.fx / cells.step
 
-    def labels(self, first: int, remembered: np.ndarray | None) -> np.ndarray:
-        """Each cell's label when the object grows from one piece. `remembered` is its colour model so far."""
+    def labels(self, first: int) -> np.ndarray:
+        """Each cell's label when the object grows from one piece."""
         member = np.arange(len(self.areas)) == first
         vessel = False
         while True:
-            joining = self._alike(member, remembered)
+            joining = self._alike(member)
             if not joining.any() and self.plane:
                 joining = self._same_vessel(member)
                 vessel |= bool(joining.any())
@@ -69,43 +71,40 @@ class Grouping:
             labels[(enclosed > 0) & (labels == SURFACE)] = OBJECT
         return labels
 
-    def _alike(self, member: np.ndarray, remembered: np.ndarray | None) -> np.ndarray:
-        """The neighbour whose colours are more like the object's than their border is like a contour:
-        creased or without disparity, on an image edge, and across a gap in depth."""
-        length, crease, edge, gap, _ = self.borders[member].sum(axis=0).T
-        contour = (crease + edge + gap) / np.maximum(length, 1)
+    def _alike(self, member: np.ndarray) -> np.ndarray:
+        """The neighbour whose colours are more like the object's than their border is like a contour."""
+        length = self.lengths[member].sum(axis=0)
+        contour = self.contours[member].sum(axis=0) / np.maximum(length, 1)
         # Small pieces, which noise makes, need less proof.
-        size = 0.1 * np.log(np.minimum(self.areas, self.areas[member].sum()) / 300 + 1e-3)
-        margin = np.where(
-            member | (length < 3), -1, self._likeness(member, remembered) - contour - size - CAUTION
-        )
+        size = SIZE_WEIGHT * np.log(np.minimum(self.areas, self.areas[member].sum()) / USUAL_PIECE + 1e-3)
+        likeness = self._likeness(member)
+        # The part that it touches may be more like it than the whole is.
+        for part in np.flatnonzero(member & (self.cores > LEAST_PART)):
+            touching = self.lengths[part] > length / 2
+            likeness = np.maximum(likeness, touching * self._likeness(np.arange(len(member)) == part))
+        margin = np.where(member | (length < 3), -1, likeness - contour - size - CAUTION)
         return (margin > 0) & (margin == margin.max())
 
-    def _likeness(self, member: np.ndarray, remembered: np.ndarray | None) -> np.ndarray | float:
+    def _likeness(self, member: np.ndarray) -> np.ndarray | float:
         """Bhattacharyya's coefficient between each piece's colours and the object's."""
         if self.colours is None:
-            return 0.5
+            return COLOURLESS_LIKENESS
         ours = self.colours[member].sum(axis=0) / self.areas[member].sum()
-        if remembered is not None:
-            # The model's bins settle at the square roots of their counts.
-            counts = (remembered**2).reshape(len(ours), -1).sum(axis=1)
-            ours = (ours + counts / counts.sum()) / 2
-        return self.roots @ np.sqrt(ours @ BLEND)
+        return np.sqrt(self.colours) @ np.sqrt(ours) / np.sqrt(np.maximum(self.areas, 1))
 
     def _same_vessel(self, member: np.ndarray) -> np.ndarray:
         """A hollow wall behind a wall of the same height: the two share a rim."""
-        length, farther = self.borders[..., 0], self.borders[..., 4]
         smaller = np.minimum.outer(self.areas, self.areas)
         level = np.abs(np.subtract.outer(self.tops, self.tops)) < SAME_RIM
-        behind = (length > np.maximum(np.sqrt(smaller), 3)) & (farther > 0) & level
+        behind = (self.lengths > np.maximum(np.sqrt(smaller), 3)) & (self.farther > 0) & level
         sags = np.where(behind, self.sags, 0)
-        needed = np.interp(self._likeness(member, None), (0, 1), (HOLLOW, HOLLOW_IF_ALIKE))
+        needed = np.interp(self._likeness(member), (0, 1), (HOLLOW, HOLLOW_IF_ALIKE))
         return (np.maximum(sags, sags.T)[member].max(axis=0) > needed) & ~member
 
     def _beyond_occluder(self, member: np.ndarray) -> np.ndarray:
         """A piece on the other side of something nearer, which carries on the object's cross-section."""
-        length, farther = self.borders[..., 0], self.borders[..., 4]
-        hides = (farther > 0.01 * length) & (length > 0.7 * np.sqrt(self.areas)) & ~member[:, None]
+        hides = (self.farther > 0.01 * self.lengths) & (self.lengths > 0.7 * np.sqrt(self.areas))
+        hides[member] = False
         candidates = hides[hides[:, member].any(axis=1)].any(axis=0) & ~member & (self.areas > 60)
         candidates &= np.abs(self.tops - self.tops[member].max()) < 0.01
         if candidates.any():
@@ -138,12 +137,12 @@ class Grouping:
 def _compare(
     labels: np.ndarray, contrast: np.ndarray, bins: np.ndarray, bend: np.ndarray, depth: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each two pieces: their border's length, and its sums of crease, contrast, gap, and how much
+    """For each two pieces: their border's length, and its sums of how like a contour it is and of how much
     farther the second is. Also each piece's colour histogram."""
     count = max(labels.max(), TABLE) + 1
     borders, histograms = (
-        np.zeros((count, count, 5), np.float32),
-        np.zeros((count, HUES * SATURATIONS), np.float32),
+        np.zeros((3, count, count), np.float32),
+        np.zeros((count, palette.COLOURS), np.float32),
     )
     height, width = labels.shape
     for y in range(height):
@@ -156,13 +155,12 @@ def _compare(
                 other = labels[v, u]
                 if other > TABLE and other != own:
                     sharpest = bend[y, x] if np.isnan(bend[y, x]) or bend[y, x] > bend[v, u] else bend[v, u]
-                    crease = HOLE_WEIGHT if np.isnan(sharpest) else CREASE_WEIGHT * min(sharpest, 1)
+                    crease = HOLE_WEIGHT if np.isnan(sharpest) else CREASE_WEIGHT * min(sharpest, SHARPEST)
                     farther = min(max(depth[v, u] - depth[y, x], -0.05), 0.05)
-                    for index, value in enumerate(
-                        (1.0, crease, min(contrast[y, x], 0.4), abs(farther), farther)
-                    ):
-                        borders[own, other, index] += value
-                        borders[other, own, index] += value if index < 4 else -value
+                    contour = crease + EDGE_WEIGHT * min(contrast[y, x], 0.4)
+                    for index, value in enumerate((1.0, contour, farther)):
+                        borders[index, own, other] += value
+                        borders[index, other, own] += value if index < 2 else -value
     return borders, histograms
 
 

@@ -16,6 +16,8 @@ REACH = 40  # cells that a piece may spread from its core
 SMOOTH = 0.65  # share of the crease angle below which a cell can be a core
 ON_PLANE, OFF_PLANE = 0.004, 0.006  # metres
 IMAGE_EDGE = 0.2  # contrast that cuts a core where the disparity around it is patchy
+STRONG_EDGE = 0.35  # contrast that cuts a core where it is narrower than NECK
+NECK = np.ones((5, 5), np.uint8)
 # What a flood's step costs, on a scale of 0 to 255.
 JUMP_COST, CREASE_COST, COLOUR_COST, HOLE_COST, STEP_COST = 1500, 40, 0.05, 20, 0.5
 
@@ -41,10 +43,14 @@ class Pieces:
     ) -> "Pieces":
         """`height` is over the supporting plane, if there is one, and `scale` is depth times disparity.
         What is neither `near` nor on the plane is left in one piece."""
-        smooth, contrast = bend < SMOOTH * crease_angle, _contrast(cells.colour)
+        smooth = bend < SMOOTH * crease_angle
+        contrast = _contrast(cells.colour)
         patchy = cv2.blur(np.isnan(bend).view(np.uint8) * np.uint8(100), (11, 11)) > 30
+        # Stereo rounds a crease off where two objects touch, so image edges close the gaps in it.
+        narrow = cv2.morphologyEx(smooth.view(np.uint8), cv2.MORPH_OPEN, NECK) == 0
+        on_edge = (patchy & (contrast > IMAGE_EDGE)) | (narrow & (contrast > STRONG_EDGE))
         beyond = ~near if height is None else ~near & ~(np.abs(height) < ON_PLANE)
-        raised = smooth & ~beyond & ~(patchy & (contrast > IMAGE_EDGE))
+        raised = smooth & ~beyond & ~on_edge
         if height is not None:
             raised &= np.abs(height) > OFF_PLANE
         count, components = cv2.connectedComponents(raised.view(np.uint8), connectivity=4)
@@ -57,7 +63,9 @@ class Pieces:
             labels[smooth & (np.abs(height) < ON_PLANE)] = TABLE
         core = labels > NOTHING
         labels[beyond | _void(cells.disparity, anchor)] = VOID
-        sources = _flood(labels, cells.colour, cells.disparity, bend)
+        # Stray matches spill over outlines, so among holes the flood goes by colour alone.
+        trusted = np.where(patchy & ~core, np.float32(np.nan), cells.disparity)
+        sources = _flood(labels, cells.colour, trusted, bend)
         return cls(labels, core, bend, contrast, np.float32(scale) / sources)
 
 

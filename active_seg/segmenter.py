@@ -133,11 +133,10 @@ class FixationSegmenter:
         area = np.count_nonzero(pieces.labels == first) * (cells.step * point[2] / geometry.camera.fx) ** 2
         if first > TABLE and area <= 2 * settings.largest_object**2:
             grouping = Grouping(pieces, smooth, height, geometry, self._plane(track), settings.colour)
-            labels = grouping.labels(first, track.model.histograms[OBJECT] if track.model else None)
-            track.vote(labels)
+            labels = grouping.labels(first)
         else:
             labels = (pieces.labels == TABLE).view(np.uint8)
-        labels[track.unchallenged(pieces)] = OBJECT
+        track.vote(labels, pieces)
         x, y, width, rows = cv2.boundingRect((labels == OBJECT).view(np.uint8))
         window = slice(max(y - MARGIN, 0), y + rows + MARGIN), slice(max(x - MARGIN, 0), x + width + MARGIN)
         weights = (labels[window] == np.arange(3, dtype=np.uint8)[:, None, None]).astype(np.float32)
@@ -217,8 +216,7 @@ class FixationSegmenter:
         """The object that the marginals show, if it is one. Strays are cleared from `probability`."""
         inside, depth = probability > 0.5, self.geometry.depth(cells.disparity[window])
         if guess.pieces and guess.weights is not None:
-            seeds = (guess.weights[OBJECT] > 0) & guess.pieces.core[window]
-            inside = field.connected(inside, seeds if (seeds & inside).any() else guess.weights[OBJECT] > 0)
+            inside = field.connected(inside, guess.weights[OBJECT] > 0)
             probability[~inside & (probability > 0.5)] = 0
             depth = np.where(np.isnan(depth), guess.pieces.depth[window], depth)
         found = describe(cells[window], inside, depth, self.geometry, self._plane(track), up)

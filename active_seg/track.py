@@ -56,18 +56,18 @@ class Track:
         near = around(row, column, NEAR_ANCHOR)
         return int(np.bincount(pieces.labels[near][self.mask[near]], minlength=TABLE + 1).argmax())
 
-    def unchallenged(self, pieces: Pieces) -> np.ndarray:
-        """The last mask's cells that look as they did and that only a flood gave to the table or the void."""
-        if self.mask is None or self._ages is None:
-            return np.zeros_like(pieces.core)
-        return self.mask & (self._ages > 1) & ~pieces.core & (pieces.labels <= TABLE)
+    def vote(self, labels: np.ndarray, pieces: Pieces) -> None:
+        """Give the object, in place, the cells that it held in most of their unchanged frames.
 
-    def vote(self, labels: np.ndarray) -> None:
-        """Give the object, in place, the cells that it held in most of their unchanged frames."""
+        A cell that only a flood gave to the table or the void repeats what the last mask said.
+        """
         assert self._ages is not None
-        if self._votes is None:
-            self._votes = (labels == OBJECT).astype(np.float32)
-        _vote(labels, self._ages, self._votes)
+        held = labels == OBJECT
+        if self.mask is None or self._votes is None:
+            self._votes = held.astype(np.float32)
+            return
+        held |= self.mask & (self._ages > 1) & ~pieces.core & (pieces.labels <= TABLE)
+        _vote(held, self._ages, self._votes, labels)
 
     def follow(self, mask: np.ndarray, raised: np.ndarray, window: Window, cells: Cells) -> None:
         """Take a new mask, and move the anchor to the nearest ridge of its `raised` part in the window."""
@@ -109,12 +109,11 @@ def _average(change: np.ndarray, before: np.ndarray, disparity: np.ndarray, ages
 
 
 @kernel
-def _vote(labels: np.ndarray, ages: np.ndarray, votes: np.ndarray) -> None:
-    label, age, share = labels.ravel(), ages.ravel(), votes.ravel()
+def _vote(held: np.ndarray, ages: np.ndarray, votes: np.ndarray, labels: np.ndarray) -> None:
+    ours, age, share, label = held.ravel(), ages.ravel(), votes.ravel(), labels.ravel()
     for cell in range(label.size):
-        held = label[cell] == OBJECT
-        share[cell] += (np.float32(held) - share[cell]) / age[cell]
-        if held and share[cell] < 0.45:
-            label[cell] = BACKGROUND
-        elif label[cell] == BACKGROUND and share[cell] > 0.55:
+        share[cell] += (np.float32(ours[cell]) - share[cell]) / age[cell]
+        if share[cell] > (0.45 if ours[cell] else 0.55) and (ours[cell] or label[cell] == BACKGROUND):
             label[cell] = OBJECT
+        elif label[cell] == OBJECT:
+            label[cell] = BACKGROUND

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from active_seg import FixationSegmenter, StereoMatcher, StereoRig
+from active_seg.cells import inwardness
 from bench.common import SEED, scratch, table
 from head_core import Head
 from head_core.gaze import look_at
@@ -66,9 +67,7 @@ def fixations(scene, most, table_in_view=True):
             world.set(look_at(ARMAR, thing.pose[:3, 3], rest))
             if visible_share(world, thing, LEFT) < SEEN_ENOUGH:
                 continue
-            inside = cv2.distanceTransform(
-                np.pad(world.labels(LEFT) == thing.label, 1).view(np.uint8), cv2.DIST_L2, 5
-            )[1:-1, 1:-1]
+            inside = inwardness(world.labels(LEFT) == thing.label)
             y, x = np.unravel_index(inside.argmax(), inside.shape)
             world.set(
                 joints := look_at(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from active_seg.attention import Attention, near_to
+from active_seg.attention import Attention, same_object
 from active_seg.geometry import StereoGeometry
 from active_seg.startup import fixated_point
 from head_core.geometry import transform
@@ -27,7 +27,7 @@ class Settings(StageSettings):
     patience: float = setting(15.0, "Seconds to wait for a frame or a result.", 0.1, 600)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sighting:
     message: Message
     camera: np.ndarray  # its frame's pose in the base
@@ -150,17 +150,9 @@ class Behavior(Stage[Settings]):
                     attention.inhibit()
                     continue
                 attention.inhibit(seen.points)
-                # A part of something seen, or something of which a part was seen, is the same object.
-                same = [
-                    other
-                    for other in found
-                    if max(
-                        near_to(seen.points, other.points).mean(), near_to(other.points, seen.points).mean()
-                    )
-                    > 0.6
-                ]
-                best = max([seen, *same], key=lambda sighting: len(sighting.points))
-                found = [other for other in found if not any(other is each for each in same)] + [best]
+                same = [other for other in found if same_object(seen.points, other.points)]
+                found = [other for other in found if other not in same]
+                found.append(max([seen, *same], key=lambda sighting: len(sighting.points)))
                 job.feedback({"found": len(found)})
             return {"objects": [self._in_base(seen) for seen in found]}
 
