@@ -11,6 +11,7 @@ from head_core.simd import kernel
 
 HUES = SATURATIONS = 10
 Window = tuple[slice, slice]
+EVERYWHERE = slice(0, None), slice(0, None)
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,22 @@ class Cells:
 
     def bins(self, brightness_bins: int) -> np.ndarray:
         return _bins(cv2.cvtColor(self.colour, cv2.COLOR_RGB2HSV_FULL), brightness_bins)
+
+
+def around(row: int, column: int, reach: int) -> Window:
+    return slice(max(row - reach, 0), row + reach + 1), slice(max(column - reach, 0), column + reach + 1)
+
+
+def bounds(mask: np.ndarray, margin: int) -> Window:
+    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+    rows = slice(max(y - margin, 0), min(y + height + margin, mask.shape[0]))
+    return rows, slice(max(x - margin, 0), min(x + width + margin, mask.shape[1]))
+
+
+def inside(outer: Window, inner: Window) -> Window:
+    """The place in the grid of a window within a window."""
+    rows, columns = (slice(a.start + b.start, a.start + b.stop) for a, b in zip(outer, inner, strict=True))
+    return rows, columns
 
 
 def padded(grid: np.ndarray, width: int, value: float) -> np.ndarray:

@@ -56,7 +56,7 @@ def _bounded(scores: np.ndarray, weight: float, most: float) -> np.ndarray:
 
 def shape_prior(labels: np.ndarray, core: np.ndarray, cells: Cells) -> np.ndarray:
     """Each cell's leaning to the label of its piece: strong in a core, weak in a crease, weaker in a hole."""
-    return _shape_prior(np.ascontiguousarray(labels), np.ascontiguousarray(core), cells.disparity, cells.step)
+    return _shape_prior(np.ascontiguousarray(labels), core, cells.disparity, cells.step)
 
 
 @kernel

@@ -52,7 +52,8 @@ def describe(
     across, down = cells.rays(geometry.camera)
     rays, depths = np.column_stack([across[columns], down[rows], np.ones(rows.size)]), depth[rows, columns]
     # A false match lies farther from the object's middle than its outline is wide.
-    middle = np.median(depths[:: 1 + rows.size // 500])
+    sample = np.sort(depths[:: 1 + rows.size // 500])
+    middle = sample[sample.size // 2]
     plausible = np.abs(depths - middle) < middle * np.hypot(np.ptp(rays[:, 0]), np.ptp(rays[:, 1])) + 0.02
     points = rays * np.where(plausible, depths, middle)[:, None] @ geometry.rotation
     measured = plausible & np.isfinite(cells.disparity[rows, columns])

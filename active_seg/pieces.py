@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from active_seg.cells import Cells, padded
+from active_seg.cells import Cells, Window, padded
 from head_core.simd import kernel
 
 NOTHING, VOID, TABLE = range(3)  # the other pieces count on from these
@@ -29,6 +29,9 @@ class Pieces:
     bend: np.ndarray
     contrast: np.ndarray
     depth: np.ndarray  # of the core cell from which each cell was flooded
+
+    def __getitem__(self, window: Window) -> "Pieces":
+        return Pieces(*(np.ascontiguousarray(grid[window]) for grid in vars(self).values()))
 
     @classmethod
     def cut(

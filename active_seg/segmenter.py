@@ -4,29 +4,26 @@ import itertools
 from dataclasses import dataclass, replace
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
 from active_seg import field, startup
 from active_seg.cells import HUES, SATURATIONS, Cells, Window
-from active_seg.creases import concavity
 from active_seg.geometry import StereoGeometry
-from active_seg.grouping import Grouping
+from active_seg.guessing import Guess, Guesser
 from active_seg.hypothesis import ObjectHypothesis, describe
 from active_seg.models import BACKGROUND, OBJECT, SURFACE, Statistics, first_model, maximise
 from active_seg.outline import to_pixels
-from active_seg.pieces import TABLE, Pieces
-from active_seg.plane import Plane, heights
+from active_seg.pieces import TABLE
+from active_seg.plane import Plane
 from active_seg.settings import SegmentationSettings
-from active_seg.track import Track, around
+from active_seg.track import Track
 from head_core import Camera
 from head_core.belief import propagate
 from head_core.geometry import unit
 from head_core.images import check_image, to_rgb
 
 MOST_COLUMNS, FEWEST_ROWS = 320, 60
-MARGIN = 10  # cells around the object's pieces that the field may still give to it
 SAME_OBJECT = 0.25  # overlap of two frames' masks below which the object gets a new id
 THICKEST_PLANE = 0.004  # as a share of the disparity; a plane left to itself swallows the scene
 
@@ -38,16 +35,6 @@ class Segmentation:
     probability: np.ndarray  # float32, of the object
     object: ObjectHypothesis | None  # None: nothing is at the fixation, or it was lost
     plane: Plane | None
-
-
-@dataclass(frozen=True)
-class _Guess:
-    """Where EM starts on one frame."""
-
-    labels: np.ndarray  # of all cells
-    window: Window | None = None  # the cells that EM labels again; None: there is no object
-    weights: np.ndarray | None = None  # in the window; None: start from the last frame's model
-    pieces: Pieces | None = None
 
 
 class FixationSegmenter:
@@ -90,8 +77,8 @@ class FixationSegmenter:
         track = self._track = self._track or Track(self._step(point), self._fixation)
 
         cells = Cells.sample(left, disparity, track.step)
-        by_shape = self.settings.shape and self.settings.disparity
-        guess = (self._guess_by_shape if by_shape else self._guess_by_ball)(track, cells, point, up)
+        guesser = Guesser(self.settings, self.geometry, track, cells, point, up)
+        guess = guesser.by_shape() if self.settings.shape and self.settings.disparity else guesser.by_ball()
         labels, found = guess.labels, None
         if guess.window:
             marginals = self._expect_and_maximise(track, cells, guess, guess.window)
@@ -102,82 +89,21 @@ class FixationSegmenter:
         labels = cells.enlarge(labels, disparity.shape)
         if not (found and guess.window):
             track.lose()
-            return self._nothing(labels, self._plane(track))
+            return self._nothing(labels, track.metric_plane(self.geometry))
         probability = to_pixels(marginals[OBJECT], cells, guess.window, left, disparity)
         mask = probability > 0.5
         labels[mask] = OBJECT
-        return Segmentation(mask, labels, probability, found, self._plane(track))
+        return Segmentation(mask, labels, probability, found, track.metric_plane(self.geometry))
 
-    def _guess_by_ball(self, track: Track, cells: Cells, point: np.ndarray, up: np.ndarray | None) -> _Guess:
-        labels, whole = np.zeros(cells.disparity.shape, np.uint8), (slice(0, None), slice(0, None))
-        if track.model:
-            return _Guess(labels, whole)
-        weights, track.plane = startup.ball_and_plane(cells, point, self.geometry, up, self.settings.surface)
-        return _Guess(labels, whole if weights[OBJECT].sum() > 3 else None, weights)
-
-    def _guess_by_shape(self, track: Track, cells: Cells, point: np.ndarray, up: np.ndarray | None) -> _Guess:
-        settings, geometry = self.settings, self.geometry
-        track.steady(cells)
-        smooth, bend = concavity(cells, geometry)
-        height = self._support(track, smooth, point, up) if settings.surface else None
-        pieces = Pieces.cut(
-            cells,
-            bend,
-            height,
-            settings.crease_angle,
-            geometry.scale,
-            cells.index(track.anchor),
-            self._within_reach(cells, point, track),
-        )
-        first = track.first_piece(pieces, cells)
-        area = np.count_nonzero(pieces.labels == first) * (cells.step * point[2] / geometry.camera.fx) ** 2
-        if first > TABLE and area <= 2 * settings.largest_object**2:
-            grouping = Grouping(pieces, smooth, height, geometry, self._plane(track), settings.colour)
-            labels = grouping.labels(first)
-        else:
-            labels = (pieces.labels == TABLE).view(np.uint8)
-        track.vote(labels, pieces)
-        x, y, width, rows = cv2.boundingRect((labels == OBJECT).view(np.uint8))
-        window = slice(max(y - MARGIN, 0), y + rows + MARGIN), slice(max(x - MARGIN, 0), x + width + MARGIN)
-        weights = (labels[window] == np.arange(3, dtype=np.uint8)[:, None, None]).astype(np.float32)
-        return _Guess(labels, window if width else None, weights, pieces)
-
-    def _within_reach(self, cells: Cells, point: np.ndarray, track: Track) -> np.ndarray:
-        """The cells that could be part of an object at this point, or that have no depth to tell."""
-        reach, scale = self.settings.largest_object, self.geometry.scale
-        window = around(
-            *cells.index(track.anchor), int(reach * self.geometry.camera.fx / point[2] / cells.step)
-        )
-        near, values = np.zeros(cells.disparity.shape, bool), cells.disparity[window]
-        near[window] = ~(
-            (values < scale / (point[2] + reach)) | (values > scale / max(point[2] - reach, 1e-3))
-        )
-        return near
-
-    def _support(
-        self, track: Track, cells: Cells, point: np.ndarray, up: np.ndarray | None
-    ) -> np.ndarray | None:
-        """Each cell's height over the supporting plane, which is searched again when it no longer fits."""
-        for searched in (False, True):
-            if searched:
-                track.plane, track.plane_cells = startup.find_support(cells, point, self.geometry, up), 0
-            if track.plane is not None:
-                height = heights(cells, track.plane, self.geometry)
-                fitting = int(np.count_nonzero(np.abs(height) < 0.003))
-                if fitting >= 0.7 * track.plane_cells:
-                    track.plane_cells = max(fitting, track.plane_cells)
-                    return height
-        return None
-
-    def _expect_and_maximise(self, track: Track, whole: Cells, guess: _Guess, window: Window) -> np.ndarray:
+    def _expect_and_maximise(self, track: Track, whole: Cells, guess: Guess, window: Window) -> np.ndarray:
         """EM on the marginals of belief propagation. Returns the last marginals in the window."""
         settings, cells, pieces = self.settings, whole[window], guess.pieces
         bins, bin_count = cells.bins(settings.brightness_bins), HUES * SATURATIONS * settings.brightness_bins
-        couplings = field.couplings(cells, pieces.bend[window] if pieces else None, settings)
-        prior = field.shape_prior(guess.labels[window], pieces.core[window], cells) if pieces else None
+        couplings = field.couplings(cells, pieces.bend if pieces else None, settings)
+        prior = field.shape_prior(guess.labels[window], pieces.core, cells) if pieces else None
         strength = settings.covariance_memory * whole.disparity.size * whole.step**2
         # The rest of the table gives the plane its lever arm.
-        far_table = whole.moments((pieces.labels == TABLE) & pieces.core, window) if pieces else 0
+        far_table = 0 if guess.on_plane is None else whole.moments(guess.on_plane, window)
 
         model, marginals = track.model, guess.weights
         for _ in range(settings.iterations):
@@ -208,7 +134,7 @@ class FixationSegmenter:
         self,
         track: Track,
         cells: Cells,
-        guess: _Guess,
+        guess: Guess,
         window: Window,
         probability: np.ndarray,
         up: np.ndarray | None,
@@ -218,15 +144,13 @@ class FixationSegmenter:
         if guess.pieces and guess.weights is not None:
             inside = field.connected(inside, guess.weights[OBJECT] > 0)
             probability[~inside & (probability > 0.5)] = 0
-            depth = np.where(np.isnan(depth), guess.pieces.depth[window], depth)
-        found = describe(cells[window], inside, depth, self.geometry, self._plane(track), up)
+            depth = np.where(np.isnan(depth), guess.pieces.depth, depth)
+        found = describe(cells[window], inside, depth, self.geometry, track.metric_plane(self.geometry), up)
         if found is None or (guess.pieces and found.box.size.max() > self.settings.largest_object):
             return None
         mask = np.zeros(cells.disparity.shape, bool)
         mask[window] = inside
-        track.follow(
-            mask, inside & (guess.pieces.labels[window] > TABLE) if guess.pieces else inside, window, cells
-        )
+        track.follow(mask, inside & (guess.pieces.labels > TABLE) if guess.pieces else inside, window, cells)
         if not track.id or track.overlap < SAME_OBJECT:
             track.id = next(self._ids)
         confidence = found.confidence * probability[inside].mean() * (1 + track.overlap) / 2
@@ -240,9 +164,6 @@ class FixationSegmenter:
         return min(
             max(min(step, camera.height // FEWEST_ROWS), -(-camera.width // MOST_COLUMNS)), camera.height // 8
         )
-
-    def _plane(self, track: Track) -> Plane | None:
-        return None if track.plane is None else Plane.from_disparity(track.plane, self.geometry)
 
     def _check(
         self, left: np.ndarray, disparity: np.ndarray, geometry: StereoGeometry | None, up: ArrayLike | None

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from active_seg.cells import Cells
+from active_seg.cells import Cells, around
 from active_seg.geometry import StereoGeometry
 from active_seg.models import BACKGROUND, OBJECT, SURFACE
 from active_seg.plane import PAPER_TOLERANCE, Plane, find_plane, plane_disparity
-from active_seg.track import around
 
 SAMPLES = 1600
 NEIGHBOURHOOD = 0.5  # metres around the fixation in which its support is looked for
@@ -24,7 +23,7 @@ def fixated_point(disparity: np.ndarray, pixel: np.ndarray, geometry: StereoGeom
         near = disparity[around(y, x, reach)][:: 1 + reach // 16, :: 1 + reach // 16]
         known = near[(near > 0) & (near < np.inf)]
         if known.size > max(near.size / 50, 2):
-            return geometry.points(pixel, np.median(known))
+            return geometry.points(pixel, np.partition(known, known.size // 2)[known.size // 2])
     return None
 
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from active_seg.cells import Cells, Window, inwardness
+from active_seg.cells import Cells, Window, around, inwardness
+from active_seg.geometry import StereoGeometry
 from active_seg.models import BACKGROUND, OBJECT, SceneModel
 from active_seg.pieces import TABLE, Pieces
+from active_seg.plane import Plane
 from head_core.simd import kernel
 
 UNCHANGED = 8  # grey levels by which a cell's colour may differ while its history still counts
@@ -48,16 +50,18 @@ class Track:
             )
         self._last = cells
 
-    def first_piece(self, pieces: Pieces, cells: Cells) -> int:
-        """The piece at the anchor or, once there is an object, the one that covers most of it there."""
-        row, column = cells.index(self.anchor)
-        if self.mask is None:
-            return int(pieces.labels[row, column])
-        near = around(row, column, NEAR_ANCHOR)
-        return int(np.bincount(pieces.labels[near][self.mask[near]], minlength=TABLE + 1).argmax())
+    def metric_plane(self, geometry: StereoGeometry) -> Plane | None:
+        return None if self.plane is None else Plane.from_disparity(self.plane, geometry)
 
-    def vote(self, labels: np.ndarray, pieces: Pieces) -> None:
-        """Give the object, in place, the cells that it held in most of their unchanged frames.
+    def first_piece(self, pieces: Pieces, anchor: tuple[int, int], view: Window) -> int:
+        """The piece at the anchor or, once there is an object, the one that covers most of it there."""
+        if self.mask is None:
+            return int(pieces.labels[anchor])
+        near = around(*anchor, NEAR_ANCHOR)
+        return int(np.bincount(pieces.labels[near][self.mask[view][near]], minlength=TABLE + 1).argmax())
+
+    def vote(self, labels: np.ndarray, pieces: Pieces, view: Window) -> None:
+        """Give the object, in place, the cells of a view that it held in most of their unchanged frames.
 
         A cell that only a flood gave to the table or the void repeats what the last mask said.
         """
@@ -66,8 +70,11 @@ class Track:
         if self.mask is None or self._votes is None:
             self._votes = held.astype(np.float32)
             return
-        held |= self.mask & (self._ages > 1) & ~pieces.core & (pieces.labels <= TABLE)
-        _vote(held, self._ages, self._votes, labels)
+        ages, votes = self._ages[view].copy(), self._votes[view].copy()
+        held |= self.mask[view] & (ages > 1) & ~pieces.core & (pieces.labels <= TABLE)
+        _vote(held, ages, votes, labels)
+        self._votes[:] = 0
+        self._votes[view] = votes
 
     def follow(self, mask: np.ndarray, raised: np.ndarray, window: Window, cells: Cells) -> None:
         """Take a new mask, and move the anchor to the nearest ridge of its `raised` part in the window."""
@@ -90,10 +97,6 @@ class Track:
     def lose(self) -> None:
         self.model = self.mask = self._votes = None
         self.id = self.steady_frames = 0
-
-
-def around(row: int, column: int, reach: int) -> Window:
-    return slice(max(row - reach, 0), row + reach + 1), slice(max(column - reach, 0), column + reach + 1)
 
 
 @kernel

@@ -1,0 +1,109 @@
+"""Where EM starts on a frame: from the paper's ball, or from the pieces of the scene's shape."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from active_seg import startup
+from active_seg.cells import EVERYWHERE, Cells, Window, around, bounds, inside
+from active_seg.creases import concavity
+from active_seg.geometry import StereoGeometry
+from active_seg.grouping import Grouping
+from active_seg.models import OBJECT
+from active_seg.pieces import ON_PLANE, TABLE, Pieces
+from active_seg.plane import heights
+from active_seg.settings import SegmentationSettings
+from active_seg.track import Track
+
+SURROUNDINGS = 25  # cells around the last mask that are cut into pieces again
+MARGIN = 10  # cells around the object's pieces that the field may still give to it
+
+
+@dataclass(frozen=True)
+class Guess:
+    labels: np.ndarray  # of all cells
+    window: Window | None = None  # the cells that EM labels again; None: there is no object
+    weights: np.ndarray | None = None  # in the window; None: start from the last frame's model
+    pieces: Pieces | None = None  # in the window
+    on_plane: np.ndarray | None = None  # of all cells
+
+
+@dataclass(frozen=True)
+class Guesser:
+    """For one frame. `point` is the fixated one, and `up` opposes gravity."""
+
+    settings: SegmentationSettings
+    geometry: StereoGeometry
+    track: Track
+    cells: Cells
+    point: np.ndarray
+    up: np.ndarray | None
+
+    def by_ball(self) -> Guess:
+        labels = np.zeros(self.cells.disparity.shape, np.uint8)
+        if self.track.model:
+            return Guess(labels, EVERYWHERE)
+        weights, self.track.plane = startup.ball_and_plane(
+            self.cells, self.point, self.geometry, self.up, self.settings.surface
+        )
+        return Guess(labels, EVERYWHERE if weights[OBJECT].sum() > 3 else None, weights)
+
+    def by_shape(self) -> Guess:
+        track = self.track
+        track.steady(self.cells)
+        on_plane = self._support() if self.settings.surface else None
+        if on_plane is None:
+            labels = np.zeros(self.cells.disparity.shape, np.uint8)
+        else:
+            labels = cv2.medianBlur(on_plane.view(np.uint8), 5)
+        view = EVERYWHERE if track.mask is None else bounds(track.mask, SURROUNDINGS)
+        pieces, found = self._grow(view)
+        track.vote(found, pieces, view)
+        labels[view] = found
+        if not (found == OBJECT).any():
+            return Guess(labels)
+        window = bounds(found == OBJECT, MARGIN)
+        weights = (found[window] == np.arange(3, dtype=np.uint8)[:, None, None]).astype(np.float32)
+        return Guess(labels, inside(view, window), weights, pieces[window], on_plane)
+
+    def _grow(self, view: Window) -> tuple[Pieces, np.ndarray]:
+        """The pieces in a view, and its labels when the object grows from the anchor."""
+        settings, geometry, track = self.settings, self.geometry, self.track
+        cells, bend = concavity(self.cells[view], geometry)
+        height = None if track.plane is None else heights(cells, track.plane, geometry)
+        anchor = cells.index(track.anchor)
+        near = self._within_reach(cells, anchor)
+        pieces = Pieces.cut(cells, bend, height, settings.crease_angle, geometry.scale, anchor, near)
+        first = track.first_piece(pieces, anchor, view)
+        area = (
+            np.count_nonzero(pieces.labels == first) * (cells.step * self.point[2] / geometry.camera.fx) ** 2
+        )
+        if first <= TABLE or area > 2 * settings.largest_object**2:
+            return pieces, (pieces.labels == TABLE).view(np.uint8)
+        grouping = Grouping(pieces, cells, height, geometry, track.metric_plane(geometry), settings.colour)
+        return pieces, grouping.labels(first)
+
+    def _within_reach(self, cells: Cells, anchor: tuple[int, int]) -> np.ndarray:
+        """The cells that could be part of an object at the point, or that have no depth to tell."""
+        reach, scale, depth = self.settings.largest_object, self.geometry.scale, self.point[2]
+        window = around(*anchor, int(reach * self.geometry.camera.fx / depth / cells.step))
+        values = cells.disparity[window]
+        near = np.zeros(cells.disparity.shape, bool)
+        near[window] = ~((values < scale / (depth + reach)) | (values > scale / max(depth - reach, 1e-3)))
+        return near
+
+    def _support(self) -> np.ndarray | None:
+        """The cells on the supporting plane, which is searched again when it no longer fits."""
+        track = self.track
+        for searched in (False, True):
+            if searched:
+                track.plane = startup.find_support(self.cells, self.point, self.geometry, self.up)
+                track.plane_cells = 0
+            if track.plane is not None:
+                on_plane = np.abs(heights(self.cells, track.plane, self.geometry)) < ON_PLANE
+                fitting = int(np.count_nonzero(on_plane))
+                if fitting >= 0.7 * track.plane_cells:
+                    track.plane_cells = max(fitting, track.plane_cells)
+                    return on_plane
+        return None
