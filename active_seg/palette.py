@@ -38,8 +38,8 @@ _VIVIDNESS = (np.arange(256) / (np.arange(256) + DARK) * SATURATIONS / (0.9 * 25
 @kernel
 def _bins(hsv: np.ndarray) -> np.ndarray:
     out = np.empty(hsv.shape[:2], np.uint16)
-    for y in range(out.shape[0]):
-        for x in range(out.shape[1]):
+    for y in range(hsv.shape[0]):
+        for x in range(hsv.shape[1]):
             hue, value = hsv[y, x, 0] * HUES >> 8, hsv[y, x, 2]
             saturation = min(int(hsv[y, x, 1] * _VIVIDNESS[value]), SATURATIONS - 1)
             out[y, x] = (hue * SATURATIONS + saturation) * SHADES + _SHADE_OF[value]

@@ -115,7 +115,7 @@ def objects(options):
         "clutter": (case for seed in range(SEED, SEED + 30) for case in fixations(clutter(options, seed), 3)),
         "weak": (
             case
-            for seed in range(SEED, SEED + 10)
+            for seed in range(SEED, SEED + 30)
             for case in fixations(SceneSettings(seed=seed, gap=0, print_contrast=0.05, noise=4), 3)
         ),
         "floating": (

@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from active_seg import FixationSegmenter
-from active_seg.attention import Attention
+from active_seg.attention import Attention, same_object
 from active_seg.geometry import StereoGeometry
 from head_core import Camera
 from head_core.geometry import BODY_FROM_OPTICAL, rigid, transform
@@ -107,6 +107,26 @@ def test_the_fixated_object_comes_out_whole_and_alone(name):
 def test_shape_alone_parts_touching_objects_of_one_colour():
     image, disparity, truth = film(*SCENES["touching"][0], colours=COLOURS[[0, 1, 2, 2, 2]])
     assert iou(segment(image, disparity, (0, 0, 0.1)).mask, truth == 0) > 0.85
+
+
+def test_the_limbs_of_an_object_come_out_with_it_from_any_fixation():
+    limbs = [((0, -0.07, 0.025), (0, 0.06, 0.025), 0.016), ((-0.05, -0.07, 0.03), (0.05, -0.07, 0.03), 0.028)]
+    tool = "".join(
+        f'<geom type="capsule" size="{radius}" fromto="{" ".join(map(str, start + end))}"/>'
+        for start, end, radius in limbs
+    )
+    image, disparity, truth = film(tool, tin(0, 0.107, 0.03, 0.09))
+    for point in ((0, 0.02, 0.04), (0.03, -0.07, 0.05)):
+        assert iou(segment(image, disparity, point).mask, truth == 0) > 0.9
+
+
+def test_colour_parts_touching_objects_whose_disparity_is_patchy():
+    image, disparity, truth = film(*SCENES["touching"][0])
+    rng = np.random.default_rng(0)
+    holes = (cv2.GaussianBlur(rng.standard_normal(truth.shape), (0, 0), 2.5) > 0) & (truth >= 0)
+    spilt = np.where(holes, np.nan, cv2.blur(np.nan_to_num(disparity), (3, 3)))
+    for label, point in ((0, (0, 0, 0.1)), (1, (0, 0.085, 0.08))):
+        assert iou(segment(image, spilt, point, 5).mask, truth == label) > 0.9
 
 
 @pytest.fixture(scope="module")
@@ -214,6 +234,13 @@ def test_attention_proposes_each_object_once():
         proposed.append(truth[y, x])
         attention.inhibit(transform(POSE, segment(image, disparity, point, 1).object.points))
     assert sorted(proposed) == [0, 1, 2]
+
+
+def test_overlapping_sightings_are_one_object_and_touching_ones_two():
+    plate = np.stack(np.meshgrid(np.arange(0, 0.1, 0.002), np.arange(0, 0.1, 0.002), [0]), -1).reshape(-1, 3)
+    assert same_object(plate, plate + np.array([0.05, 0, 0.002]))
+    assert same_object(plate[:200], plate)
+    assert not same_object(plate, plate + np.array([0.1, 0, 0]))
 
 
 def test_bad_input_is_named(carton):
