@@ -7,10 +7,12 @@ import numpy as np
 
 from head_core.simd import inline, kernel
 from persistent_bg.room import Room, View
+from persistent_bg.sphere import spaced
 
 DARK = np.float32(12)  # grey levels added before a logarithm, so that black stays finite and quiet
 HARMLESS_SHIFT = 2.0  # pixels by which a point at one metre moves
 MOST_VIEWS = 8
+BESIDE = np.radians(3.6)  # a view this near to another shows nothing more
 CLOSE_ENOUGH = 24  # grey levels, summed over the colours
 BLUR_LENGTHS = (2, 3, 5, 7)  # cells
 # An even length has half a cell at each end, so that it stays centred.
@@ -102,15 +104,9 @@ def _smear(plane: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 def _spread(views: list[View]) -> list[View]:
     """The nearest view with all its appearances, and then others that are not right beside one already
     taken."""
-    chosen = [view for view in views[:12] if view.record.view == views[0].record.view]
-    gazes = np.reshape([view.pose[:3, 2] for view in views], (-1, 3))
-    free = np.ones(len(views), bool)
-    while chosen and len(chosen) < MOST_VIEWS:
-        free &= gazes @ chosen[-1].pose[:3, 2] < 0.998
-        if not free.any():
-            break
-        chosen.append(views[free.argmax()])
-    return chosen
+    appearances = [view for view in views[:12] if view.record.view == views[0].record.view]
+    others = spaced([view.gaze for view in views], BESIDE, MOST_VIEWS)[1:]
+    return list(dict.fromkeys([*appearances, *(views[index] for index in others)]))[:MOST_VIEWS]
 
 
 def _mismatch(seen: np.ndarray, expected: np.ndarray) -> np.ndarray:

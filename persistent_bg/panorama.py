@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from persistent_bg.room import Room
-from persistent_bg.sphere import in_view
+from persistent_bg.sphere import in_view, spaced
 
 FEATHER = 4  # a view's weight falls towards its edge with this power, so that parallax leaves no ghosts
 
@@ -14,11 +14,7 @@ def panorama(room: Room, rows: int = 720) -> np.ndarray:
     camera = room.camera
     with room.current():
         # The first appearance of each view, thinned where the views are dense.
-        chosen, gazes = [], np.empty((0, 3))
-        for view in room.views:
-            if not (gazes @ view.pose[:3, 2] > np.cos(0.15 * camera.field_of_view.min())).any():
-                chosen.append(view)
-                gazes = np.vstack([gazes, view.pose[:3, 2]])
+        chosen = [room.keys[index] for index in spaced([view.gaze for view in room.keys], 0.75 * room.spacing)]
 
         def draw(
             rows: int, gains: np.ndarray, power: int

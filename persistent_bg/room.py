@@ -1,9 +1,11 @@
 """A store's views in memory, with what is derived from them. Heavy parts are made on first use."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import compress
 
 import numpy as np
 
@@ -13,9 +15,12 @@ from head_core.head import Joints
 from persistent_bg.alignment import Fit, Pyramid, Reference
 from persistent_bg.depth import nearness
 from persistent_bg.mount import fit_mount, mean_mount
+from persistent_bg.sphere import spaced
 from persistent_bg.store import BackgroundStore, Record
 
 CACHED_VIEWS = 128
+SPACING = 0.2  # share of the field of view within which a further view adds little
+CROWD = 4  # views within that spacing from which on they are thinned
 LEAST_BASELINE = 0.004  # metres
 MOUNT_PAIRS = 12
 UNMEASURED_ERROR = np.radians(0.02)
@@ -27,14 +32,22 @@ class View:
     record: Record
     pose: np.ndarray
 
+    @property
+    def gaze(self) -> np.ndarray:
+        return self.pose[:3, 2]
+
     def motion(self, to: np.ndarray) -> np.ndarray:
         """From this view's frame to that of a camera at another pose."""
         return rigid(to[:3, :3].T @ self.pose[:3, :3], (self.pose[:3, 3] - to[:3, 3]) @ to[:3, :3])
 
 
 class Room:
+    """Where `views` crowd, only some are `keys` and are compared with images. So the cost of a query follows
+    the area that was taught, not the number of views."""
+
     def __init__(self, store: BackgroundStore) -> None:
         self.store, self.lens, self.camera = store, store.lens, store.lens.pinhole
+        self.spacing = SPACING * min(*self.camera.field_of_view, 1.5)
         self.head = store.head or Head.pan_tilt()
         self.frame = self.head.rig().left
         self._place([])
@@ -72,14 +85,12 @@ class Room:
     def pose(self, joints: Joints) -> np.ndarray:
         return self.head.pose(self.frame, joints)
 
-    def nearest(self, rotation: np.ndarray) -> list[View]:
+    def nearest(self, rotation: np.ndarray, keys_only: bool = True) -> list[View]:
         """The views that share some of the picture with a camera, the most alike first."""
         apart = np.arccos(np.clip(self._gazes @ rotation[:, 2], -1, 1))
-        order = np.argsort(apart, kind="stable")
-        return [
-            self.views[index]
-            for index in order[apart[order] < min(np.hypot(*self.camera.field_of_view) * 0.9, 1.5)]
-        ]
+        sharing = apart < min(np.hypot(*self.camera.field_of_view) * 0.9, 1.5)
+        indices = np.flatnonzero(sharing & self._is_key if keys_only else sharing)
+        return [self.views[index] for index in indices[np.argsort(apart[indices], kind="stable")]]
 
     def align(
         self, image: Pyramid, view: View, joints: Joints, rotation: np.ndarray, levels: tuple[int, ...]
@@ -109,7 +120,7 @@ class Room:
                 fit_mount([(a.record.joints, b.record.joints, turn) for a, b, turn in self._measured_turns()])
             )
             self._place([self._view(record) for record in records])
-        if any(view not in self.views for view in kept.values()) or len(kept) != len(self.views):
+        if set(kept.values()) != set(self.views):
             self.nearness.cache_clear()
             self.reference.cache_clear()
 
@@ -121,12 +132,20 @@ class Room:
 
     def _place(self, views: list[View]) -> None:
         self.__dict__.pop("pose_error", None)
-        self.views, self._gazes = views, np.reshape([view.pose[:3, 2] for view in views], (-1, 3))
+        self.views, self._gazes = views, np.reshape([view.gaze for view in views], (-1, 3))
+        crowds = np.array([np.count_nonzero(self._gazes @ gaze > np.cos(self.spacing)) for gaze in self._gazes])
+        appearances = Counter(view.record.view for view in views)
+        refreshed = np.array([appearances[view.record.view] > 1 for view in views], bool)
+        self._is_key = refreshed | (crowds <= CROWD)
+        # The rim of a sweep is least crowded. It goes first, so that nothing taught becomes unknown.
+        order = np.lexsort((-np.arange(len(views)), crowds))
+        self._is_key[order[spaced(self._gazes[order], self.spacing)]] = True
+        self.keys = list(compress(views, self._is_key))
 
     def _measured_turns(self) -> Iterator[tuple[View, View, np.ndarray]]:
         """Some pairs of neighbours, with the second's rotation in the first's frame."""
         width = self.camera.field_of_view[0]
-        for count, view in enumerate(self.views[:: max(1, len(self.views) // MOUNT_PAIRS)]):
+        for count, view in enumerate(self.keys[:: max(1, len(self.keys) // MOUNT_PAIRS)]):
             # Turns about both axes are needed, so every other pair differs in tilt if one does.
             others = [
                 other
@@ -149,24 +168,18 @@ class Room:
 
     def _nearness(self, view: View) -> np.ndarray | None:
         """Inverse depth, from the best neighbour on each side. None if the camera does not translate."""
-        best: dict[int, tuple[float, View]] = {}
-        for other in self.nearest(view.pose[:3, :3]) if self.store.head else ():
-            x, y, z = view.pose[:3, :3].T @ other.pose[:3, 2]
-            overlap = np.prod(np.maximum(1 - np.abs(np.arctan2((x, y), z)) / self.camera.field_of_view, 0))
-            baseline = np.linalg.norm(other.pose[:3, 3] - view.pose[:3, 3])
-            side = int(x > 0) if abs(x) > abs(y) else 2 + int(y > 0)
-            if (
-                baseline > LEAST_BASELINE
-                and overlap > 0.25
-                and baseline * overlap**2 > best.get(side, (0,))[0]
-            ):
-                best[side] = baseline * overlap**2, other
-        top = max((worth for worth, _ in best.values()), default=0)
-        neighbours = [
-            (self.preview(other), view.motion(other.pose))
-            for worth, other in best.values()
-            if worth > 0.2 * top
-        ]
+        others = self.nearest(view.pose[:3, :3]) if self.store.head else []
+        if not others:
+            return None
+        poses = np.array([other.pose for other in others])
+        x, y, z = (poses[:, :3, 2] @ view.pose[:3, :3]).T
+        overlap = np.maximum(1 - np.abs(np.arctan2((x, y), z).T) / self.camera.field_of_view, 0).prod(axis=1)
+        baseline = np.linalg.norm(poses[:, :3, 3] - view.pose[:3, 3], axis=1)
+        worth = baseline * overlap**2 * ((baseline > LEAST_BASELINE) & (overlap > 0.25))
+        sides = np.where(np.abs(x) > np.abs(y), x > 0, 2 + (y > 0))
+        ranking = worth * (sides == np.arange(4)[:, None])
+        best = [others[row.argmax()] for row in ranking if row.max() > 0.2 * worth.max()]
+        neighbours = [(self.preview(other), view.motion(other.pose)) for other in best]
         return nearness(self.preview(view), neighbours, self.camera) if neighbours else None
 
 

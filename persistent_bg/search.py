@@ -9,16 +9,14 @@ from scipy import fft
 from head_core.geometry import rotation_about
 from persistent_bg.alignment import Pyramid, contrast
 from persistent_bg.room import Room, View
+from persistent_bg.sphere import spaced
 
 GUESSES = 8
 THUMBNAIL_PIXELS = 2400
 REACH = 0.38  # share of the thumbnail's size by which it slides
-SPACING = 0.2  # share of the field of view within which a further view adds nothing
 
 
 class Search:
-    """Its cost follows the area that was taught, not the number of views."""
-
     def __init__(self, room: Room) -> None:
         self.room, self.views = room, room.views
         camera = room.camera
@@ -38,11 +36,7 @@ class Search:
         overlap = np.outer(1 - np.abs(self._rows) / self._size[1], 1 - np.abs(self._columns) / self._size[0])
         self._weights = (overlap**-0.5).astype(np.float32)
 
-        self._keys, gazes = list[View](), np.empty((0, 3))
-        for view in room.views:
-            if not (gazes @ view.pose[:3, 2] > np.cos(SPACING * extent.min())).any():
-                self._keys.append(view)
-                gazes = np.vstack([gazes, view.pose[:3, 2]])
+        self._keys = [room.keys[index] for index in spaced([view.gaze for view in room.keys], room.spacing)]
         thumbnails = [
             self._thumbnail(Pyramid(room.store.preview(view.record.id)), _roll(view.pose))
             for view in self._keys

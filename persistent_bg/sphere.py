@@ -4,6 +4,7 @@ behind on the left (azimuth +180°) to behind on the right, so a map reads as a 
 from functools import cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from head_core import Camera
 from head_core.simd import kernel
@@ -25,6 +26,16 @@ def cell_of(direction: np.ndarray, rows: int) -> tuple[np.ndarray, np.ndarray]:
     x, y, z = np.moveaxis(direction, -1, 0)
     row, column = np.arctan2(np.hypot(x, y), z) * rows / np.pi, (np.pi - np.arctan2(y, x)) * rows / np.pi
     return np.minimum(row.astype(int), rows - 1), column.astype(int) % (2 * rows)
+
+
+def spaced(gazes: ArrayLike, angle: float, most: int | None = None) -> list[int]:
+    """The indices of unit vectors, in their order, that lie at least this far from all those taken before."""
+    gazes, taken = np.reshape(gazes, (-1, 3)), list[int]()
+    free = np.ones(len(gazes), bool)
+    while free.any() and len(taken) != most:
+        taken.append(int(free.argmax()))
+        free &= gazes @ gazes[taken[-1]] < np.cos(angle)
+    return taken
 
 
 def in_view(camera: Camera, rotation: np.ndarray, rows: int) -> tuple[np.ndarray, np.ndarray]:

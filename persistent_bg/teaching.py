@@ -14,6 +14,7 @@ from head_core.head import Joints
 from head_core.images import check_image, shrink, to_grey, to_rgb
 from persistent_bg.matching import Features
 from persistent_bg.mount import mean_mount
+from persistent_bg.sphere import spaced
 from persistent_bg.store import BackgroundStore, StoreError
 from persistent_bg.survey import link, survey
 from persistent_bg.sweep import changed
@@ -78,7 +79,7 @@ def teach(
 
         progress("Storing the views")
         with BackgroundStore.create(path, camera, None if surveyed else head) as store:
-            for shot in _spaced(shots, VIEW_STEP * camera.field_of_view.min()):
+            for shot in _views(shots, VIEW_STEP * camera.field_of_view.min()):
                 view = _without_people(shot, shots, camera, load)
                 store.add(
                     view,
@@ -146,14 +147,12 @@ def _survey(
     ]
 
 
-def _spaced(shots: list[Shot], spacing: float) -> list[Shot]:
+def _views(shots: list[Shot], spacing: float) -> list[Shot]:
     """Views that far apart, and the shots at the ends of the sweep."""
     angles = np.array([list(shot.joints.values()) for shot in shots])
     ends = np.append(angles.argmin(axis=0), angles.argmax(axis=0)).tolist()
-    chosen: list[Shot] = []
-    for shot in [shots[end] for end in ends] + shots:
-        if all(np.linalg.norm(shot.rotation[:, 2] - other.rotation[:, 2]) > spacing for other in chosen):
-            chosen.append(shot)
+    queue = [shots[end] for end in ends] + shots
+    chosen = [queue[index] for index in spaced([shot.rotation[:, 2] for shot in queue], spacing)]
     return sorted(chosen, key=lambda shot: shot.index)
 
 

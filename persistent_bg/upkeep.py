@@ -86,7 +86,7 @@ class Upkeep:
         reach = camera.width // 25 | 1  # its shadow, and its parallax
         grown, image = cv2.dilate(found.mask.view(np.uint8), np.ones((reach, reach), np.uint8)), to_rgb(image)
         with room.current():
-            views = room.nearest(pose.rotation)
+            views = room.nearest(pose.rotation, keys_only=False)
         rays, changed = (
             camera.rays(np.dstack(np.meshgrid(np.arange(camera.width), np.arange(camera.height)))),
             0,
@@ -127,7 +127,7 @@ class Upkeep:
         )
 
     def _view_at(self, pose: Pose) -> View | None:
-        for view in self.room.nearest(pose.rotation)[:1]:
+        for view in self.room.nearest(pose.rotation, keys_only=False)[:1]:
             taught = self.room.pose(self.room.store.taught_joints(view.record.view))
             if np.linalg.norm(taught[:3, 2] - pose.rotation[:, 2]) < NEAR_VIEW:
                 return view
