@@ -9,6 +9,7 @@ from persistent_bg.alignment import contrast
 
 NEAREST = 0.45  # metres
 MOST_PLANES = 32
+FIVE = np.ones((5, 5), np.uint8)
 WORST = 60  # cost of a pixel that does not match
 STEP_PENALTY, JUMP_PENALTY = 3, 40
 
@@ -17,48 +18,40 @@ def nearness(grey: np.ndarray, neighbours: list[tuple[np.ndarray, np.ndarray]], 
     """Inverse depth at half size, by a plane sweep; NaN where no neighbour sees it.
 
     A neighbour is its image and the 4×4 motion into its frame."""
-    size, half = camera.size, (camera.width // 2, camera.height // 2)
     baseline = max(np.linalg.norm(motion[:3, 3]) for _, motion in neighbours)
     planes = np.linspace(0, 1 / NEAREST, int(np.clip(camera.fx * baseline / NEAREST + 2, 4, MOST_PLANES)))
-    own, others = _detail(grey), [_detail(image) for image, _ in neighbours]
-    matrix, inverse = camera.matrix, np.linalg.inv(camera.matrix)
-    flags, costs = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, np.zeros((len(planes), *half[::-1]), np.float32)
-    measured = np.zeros(half[::-1], np.float32)
-    for other, (_, motion) in zip(others, neighbours, strict=True):
-        warps = [
-            matrix @ (motion[:3, :3] + np.outer(motion[:3, 3], (0, 0, plane))) @ inverse for plane in planes
-        ]
+    half = camera.resized(camera.width // 2, camera.height // 2)
+    own = cv2.resize(_detail(grey), half.size)
+    costs = np.zeros((len(planes), half.height, half.width), np.float32)
+    measured = np.zeros(own.shape, np.uint8)
+    for image, motion in neighbours:
+        turn, shift = camera.matrix @ motion[:3, :3] @ np.linalg.inv(half.matrix), camera.matrix @ motion[:3, 3]
+        warps = [turn + np.outer(shift, (0, 0, plane)) for plane in planes]
         # A neighbour speaks only where it sees the pixel at every depth.
-        whole = np.ones(size[::-1], np.uint8)
-        covered = np.minimum(
-            *(
-                cv2.warpPerspective(whole, warp, size, flags=cv2.WARP_INVERSE_MAP)
-                for warp in (warps[0], warps[-1])
-            )
-        )
-        weight = cv2.erode(
-            cv2.resize(covered, half, interpolation=cv2.INTER_NEAREST), np.ones((5, 5), np.uint8)
-        ).astype(np.float32)
-        measured += weight
+        far, near = (_warp(np.ones_like(image), warps[end], half, cv2.INTER_NEAREST) for end in (0, -1))
+        covered = cv2.erode(far & near, FIVE)
+        measured |= covered
+        detail = _detail(image)
         for cost, warp in zip(costs, warps, strict=True):
-            miss = cv2.threshold(
-                cv2.absdiff(own, cv2.warpPerspective(other, warp, size, flags=flags)),
-                WORST,
-                0,
-                cv2.THRESH_TRUNC,
-            )[1]
-            cost += weight * cv2.blur(cv2.resize(miss, half, interpolation=cv2.INTER_AREA), (3, 3))
+            miss = cv2.min(cv2.absdiff(own, _warp(detail, warp, half, cv2.INTER_LINEAR)), WORST)
+            cv2.accumulate(cv2.blur(miss, (3, 3)), cost, covered)
     # Where nothing speaks, the far is likelier than the near.
     costs += (0.1 * np.abs(planes - 0.3)).astype(np.float32)[:, None, None]
-    total = _smooth_down(costs) + _smooth_down(np.ascontiguousarray(costs.transpose(0, 2, 1))).transpose(
-        0, 2, 1
-    )
-    best = cv2.medianBlur(_best(np.ascontiguousarray(total)) * np.float32(planes[1]), 5)
-    return np.where(cv2.dilate(measured, np.ones((5, 5), np.uint8)) > 0, best, np.float32(np.nan))
+    total = _smooth_down(costs)
+    across = _smooth_down(np.array([cv2.transpose(cost) for cost in costs]))
+    for plane, turned in zip(total, across, strict=True):
+        plane += cv2.transpose(turned)
+    best = cv2.medianBlur(_best(total) * np.float32(planes[1]), 5)
+    return np.where(cv2.dilate(measured, FIVE) > 0, best, np.float32(np.nan))
+
+
+def _warp(image: np.ndarray, warp: np.ndarray, to: Camera, interpolation: int) -> np.ndarray:
+    return cv2.warpPerspective(image, warp, to.size, flags=interpolation | cv2.WARP_INVERSE_MAP)
 
 
 def _detail(grey: np.ndarray) -> np.ndarray:
-    return cv2.convertScaleAbs(contrast(grey), alpha=45, beta=128)
+    """Softened, since only every second pixel is compared."""
+    return cv2.GaussianBlur(cv2.convertScaleAbs(contrast(grey), alpha=45, beta=128), (3, 3), 0.6)
 
 
 @kernel
