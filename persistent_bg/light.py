@@ -32,12 +32,12 @@ class Lighting:
 
 
 def estimate(seen: np.ndarray, expected: np.ndarray, known: np.ndarray, white: np.ndarray) -> Lighting:
-    logs = np.log(expected + DARK)
-    ratios = np.log(seen + DARK) - logs
+    lifted = expected + DARK
+    ratios = np.log((seen + DARK) / lifted)
     glare = _unclip(
         ratios.reshape(3, -1), seen.reshape(3, -1), expected.reshape(3, -1), np.minimum(white, 255) - 5
     ).reshape(known.shape)
-    details = [plane - cv2.blur(plane, WINDOW) for plane in (ratios[1], logs[1])]
+    details = [plane - cv2.blur(plane, WINDOW) for plane in (ratios[1], np.log(lifted[1]))]
     change, texture = (cv2.blur(detail * detail, WINDOW) for detail in details)
     noise = _noise(seen[1], details[0], ratios, known & ~glare)
 
@@ -48,7 +48,7 @@ def estimate(seen: np.ndarray, expected: np.ndarray, known: np.ndarray, white: n
     # The band along a sharp edge of light proves nothing itself, so it may take the light of either side.
     level = np.where(proven, cv2.blur(ratios[1], WINDOW), local[1])
     darkest, brightest = cv2.erode(level, SHARP_EDGE), cv2.dilate(level, SHARP_EDGE)
-    local += (np.clip(ratios[1], darkest, brightest) - local[1]) * (brightest - darkest > 0.12)
+    local += (cv2.min(cv2.max(ratios[1], darkest), brightest) - local[1]) * (brightest - darkest > 0.12)
     gains = np.exp(local)
     return Lighting(gains, cues[0], cues[2], proven, seeds, (~glare).astype(np.float32))
 
@@ -60,11 +60,12 @@ def _unclip(ratios: np.ndarray, seen: np.ndarray, expected: np.ndarray, white: n
     Returns where new glare clips all three.
     """
     glare = np.zeros(ratios.shape[1], np.bool_)
-    for i in range(ratios.shape[1]):
-        if (
-            max(seen[0, i], seen[1, i], seen[2, i]) > CLIPPED
-            or max(expected[0, i] - white[0], expected[1, i] - white[1], expected[2, i] - white[2]) > 0
-        ):
+    for channel in range(3):  # first, where anything is clipped
+        now, stored, limit = seen[channel], expected[channel], white[channel]
+        for i in range(glare.size):
+            glare[i] |= (now[i] > np.float32(CLIPPED)) | (stored[i] > limit)
+    for i in range(glare.size):
+        if glare[i]:
             total, count = np.float32(0), 0
             for channel in range(3):
                 if seen[channel, i] <= CLIPPED and expected[channel, i] <= white[channel]:
@@ -89,9 +90,9 @@ def _noise(green: np.ndarray, change: np.ndarray, ratios: np.ndarray, usable: np
     for y in range(2, green.shape[0], 6):
         for x in range(2, green.shape[1] - 3, 6):
             if usable[y, x] and count < samples.shape[1]:
-                tints = [ratios[2, y, at] - ratios[1, y, at] for at in (x, x + 3)]
-                samples[0, count], samples[1, count] = abs(change[y, x]), 0.7 * abs(tints[0] - tints[1])
-                samples[:, count] *= green[y, x] + DARK
+                step = ratios[2, y, x] - ratios[1, y, x] - ratios[2, y, x + 3] + ratios[1, y, x + 3]
+                samples[0, count] = abs(change[y, x]) * (green[y, x] + DARK)
+                samples[1, count] = 0.7 * abs(step) * (green[y, x] + DARK)
                 count += 1
     return np.array([max(1.48 * np.median(row[: count + 1]), 0.5) for row in samples], np.float32)
 

@@ -1,6 +1,6 @@
 """The head's joints from one image of a remembered room."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -18,9 +18,8 @@ from persistent_bg.store import BackgroundStore
 
 SAME_ANSWER = np.radians(1.5)
 FINALISTS = 5
-OFF_AXIS = np.radians(
-    0.4
-)  # the image may be turned this far, and ten stored views' errors, in a way that no joint turns
+# The image may be turned this far, and ten stored views' errors, in a way that no joint turns.
+OFF_AXIS = np.radians(0.4)
 
 
 class LocalizationSettings(Settings):
@@ -36,6 +35,17 @@ class LocalizationSettings(Settings):
     largest_error: float = setting(
         0.004, "No answer if a joint's standard deviation is larger, in radians.", 1e-5, 1
     )
+
+
+@dataclass(frozen=True)
+class _Match:
+    """An image aligned with one view."""
+
+    view: View
+    joints: dict[str, float]
+    rotation: np.ndarray
+    fit: Fit
+    gain: np.ndarray  # carries a small turn about the view's axes to the solved joints
 
 
 class Localizer:
@@ -96,7 +106,7 @@ class Localizer:
         """The pose against the nearest views, if one of them confirms it."""
         rotation = self.room.pose(near)[:3, :3]
         for view in self.room.nearest(rotation)[:2]:
-            if pose := self._confirm(*self._settle(image, view, near, rotation, levels)):
+            if pose := self._confirm(self._settle(image, view, near, rotation, levels)):
                 return pose
         return None
 
@@ -119,9 +129,9 @@ class Localizer:
             tried.append(rotation[:, 2])
             # From the view's own angles, since a joint search across half a turn can end on the far side.
             joints = self.room.head.turn_to(self.room.frame, rotation, {**start, **self._solved(view)})[0]
-            _, joints, rotation, fit = self._settle(image, view, joints, self.room.pose(joints)[:3, :3], (2,))
-            if fit.share > 0.6 * self.settings.least_share:
-                rough.append((fit.share * np.sqrt(fit.support + 0.5), joints, rotation))
+            match = self._settle(image, view, joints, self.room.pose(joints)[:3, :3], (2,))
+            if match.fit.share > 0.6 * self.settings.least_share:
+                rough.append((match.fit.share * np.sqrt(match.fit.support + 0.5), match.joints, match.rotation))
 
         poses: list[Pose] = []
         needed = 0.0
@@ -139,7 +149,7 @@ class Localizer:
 
     def _settle(
         self, image: Pyramid, view: View, joints: Joints, rotation: np.ndarray, levels: tuple[int, ...]
-    ) -> tuple[View, dict[str, float], np.ndarray, Fit]:
+    ) -> _Match:
         """Aligns the image and fits the joints.
 
         A camera off its axes moves with them, so there they take turns.
@@ -152,18 +162,17 @@ class Localizer:
                 finer = replace(finer, support=fit.support, share=fit.share)
             fit, turn = finer, finer.motion[:3, :3]
             if self.room.store.head or level == levels[-1]:
-                solved = self.room.head.turn_to(
-                    self.room.frame, rotation, solved, turn @ fit.information @ turn.T
-                )[0]
+                weight = turn @ fit.information @ turn.T
+                solved, gain = self.room.head.turn_to(self.room.frame, rotation, solved, weight)
         assert fit
-        return view, solved, rotation, fit
+        return _Match(view, solved, rotation, fit, gain @ turn)
 
-    def _confirm(self, view: View, joints: dict[str, float], rotation: np.ndarray, fit: Fit) -> Pose | None:
-        settings, room, turn = self.settings, self.room, fit.motion[:3, :3]
+    def _confirm(self, match: _Match) -> Pose | None:
+        settings, room = self.settings, self.room
+        view, joints, rotation, fit = match.view, match.joints, match.rotation, match.fit
         if fit.share < settings.least_share or fit.certainty < settings.least_certainty:
             return None
-        gain = room.head.turn_to(room.frame, rotation, joints, turn @ fit.information @ turn.T)[1] @ turn
-        covariance = 2 * gain @ fit.covariance @ gain.T
+        covariance = 2 * match.gain @ fit.covariance @ match.gain.T
         pose = room.pose(joints)
         if (
             covariance.diagonal().max() > settings.largest_error**2

@@ -96,9 +96,8 @@ class Room:
         self, image: Pyramid, view: View, joints: Joints, rotation: np.ndarray, levels: tuple[int, ...]
     ) -> tuple[np.ndarray, Fit]:
         """The camera's rotation, refined against one view while it stands where the joints put it."""
-        fit = self.reference(view).align(
-            image, view.motion(rigid(rotation, self.pose(joints)[:3, 3])), levels
-        )
+        position = (self.pose(joints) if self.store.head else view.pose)[:3, 3]
+        fit = self.reference(view).align(image, view.motion(rigid(rotation, position)), levels)
         return view.pose[:3, :3] @ fit.motion[:3, :3].T, fit
 
     def _load(self, records: list[Record]) -> None:
