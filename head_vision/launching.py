@@ -228,7 +228,6 @@ def _suite(given: Arguments, placements: list[Placement], urdf: str, sim_time: b
                 output="screen",
                 respawn=returns,
                 respawn_delay=2.0,
-                additional_env={"OPENBLAS_NUM_THREADS": "1"},
             )
         )
     return actions

@@ -1,5 +1,8 @@
 """The command line. Each command imports what it needs when it runs, so that --help is quick."""
 
+import atexit
+import gc
+import os
 import sys
 from pathlib import Path
 
@@ -29,6 +32,10 @@ app.add_typer(background.app, name="background")
 
 
 def main(*arguments: str) -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads only spin on our small matrices
+    # Searching the libraries' own objects for cycles took a fifth of a short command's time.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         app([*arguments, *sys.argv[1:]], prog_name="head-vision")
     except (ValueError, OSError) as error:

@@ -52,7 +52,7 @@ class Processes:
         with self.log(placement.name).open("a") as log:
             self.children[placement.name] = subprocess.Popen(
                 command,
-                env={"OPENBLAS_NUM_THREADS": "1", **os.environ, **self.environment},
+                env=os.environ | self.environment,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
