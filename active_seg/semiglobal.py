@@ -220,11 +220,10 @@ def refine(
         shift = f(0.5) * (low - high) / max(max(low, high) - least, f(0.5))
         # A winner at the end of the range may only be the slope towards a match beyond it.
         sure = (f(rival[i]) > least * margin) & (steps[i] > 0) & (steps[i] < last)
-        winners[i] = np.int32((f(steps[i]) + start + shift) * f(SUBPIXELS) + f(0.5)) if sure else np.int32(0)
+        winners[i] = np.int32(((f(steps[i]) + start + shift) * f(SUBPIXELS) + f(0.5)) * f(sure))
     for i in range(winners.size):
         step = np.int64(steps[i])
-        other = np.uint64(
-            i - (lowest + step) * LANES
-        )  # before the first column, this wraps to beyond the last
-        if other >= np.uint64(width * LANES) or abs(np.int64(theirs[other]) - step) > 1:
-            winners[i] = 0
+        # Before the first column, this wraps to beyond the last.
+        other = np.uint64(i - (lowest + step) * LANES)
+        inside = other < np.uint64(winners.size)
+        winners[i] *= inside & (abs(np.int64(theirs[other * np.uint64(inside)]) - step) <= 1)
