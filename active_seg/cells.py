@@ -37,10 +37,8 @@ class Cells:
         )
 
     def __getitem__(self, window: Window) -> "Cells":
-        disparity, colour = (
-            np.ascontiguousarray(self.disparity[window]),
-            np.ascontiguousarray(self.colour[window]),
-        )
+        disparity = np.ascontiguousarray(self.disparity[window])
+        colour = np.ascontiguousarray(self.colour[window])
         return Cells(self.step, self.xs[window[1]], self.ys[window[0]], disparity, colour)
 
     def index(self, pixel: np.ndarray) -> tuple[int, int]:
@@ -117,7 +115,8 @@ def _bins(hsv: np.ndarray, brightness_bins: int) -> np.ndarray:
     bins = np.empty(hsv.shape[:2], np.uint16)
     for y in range(bins.shape[0]):
         for x in range(bins.shape[1]):
-            hue, saturation = hsv[y, x, 0] * HUES >> 8, hsv[y, x, 1] * SATURATIONS >> 8
+            hue = hsv[y, x, 0] * HUES >> 8
+            saturation = hsv[y, x, 1] * SATURATIONS >> 8
             bins[y, x] = (hue * SATURATIONS + saturation) * brightness_bins + (
                 hsv[y, x, 2] * brightness_bins >> 8
             )

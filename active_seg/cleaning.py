@@ -24,16 +24,19 @@ def clean(winners: np.ndarray, lowest: int) -> np.ndarray:
 @kernel
 def _keep_supported(padded: np.ndarray, lowest: int, out: np.ndarray) -> None:
     height, width = out.shape
-    stride, steps, kept = padded.shape[1], padded.ravel(), np.empty(width + LANES, np.uint16)
-    scale, offset, unknown = np.float32(1 / SUBPIXELS), np.float32(lowest), np.float32(np.nan)
+    stride = padded.shape[1]
+    steps = padded.ravel()
+    kept = np.empty(width + LANES, np.uint16)
+    scale = np.float32(1 / SUBPIXELS)
+    offset = np.float32(lowest)
+    unknown = np.float32(np.nan)
     for y in range(height):
         for x in range(0, width, LANES):
             at = (y + MARGIN) * stride + x + MARGIN
             own, votes = load(steps, at), words_of(0)
             for ring in RINGS:
-                tolerance = words_of(
-                    SUBPIXELS + ring * SUBPIXELS // 4
-                )  # wider with distance, for slanted surfaces
+                # Wider with distance, for slanted surfaces.
+                tolerance = words_of(SUBPIXELS + ring * SUBPIXELS // 4)
                 for down in range(-1, 2):
                     for across in range(-1, 2):
                         if down or across:

@@ -32,7 +32,9 @@ def concavity(cells: Cells, geometry: StereoGeometry) -> tuple[Cells, np.ndarray
 def _smooth(padded: np.ndarray) -> np.ndarray:
     """A 3×3 mean over opposite pairs of neighbours, so that planes and edges stay where they are."""
     height, width = padded.shape[0] - 2, padded.shape[1] - 2
-    smooth, zero, two = np.empty((height, width), np.float32), np.float32(0), np.float32(2)
+    smooth = np.empty((height, width), np.float32)
+    zero = np.float32(0)
+    two = np.float32(2)
     for y in range(height):
         above, here, below, out = padded[y], padded[y + 1], padded[y + 2], smooth[y]
         for x in range(width):
@@ -46,7 +48,8 @@ def _smooth(padded: np.ndarray) -> np.ndarray:
             ):
                 change = pair - two * own
                 close = abs(change) < limit
-                total, count = total + (change if close else zero), count + (two if close else zero)
+                total = total + (change if close else zero)
+                count = count + (two if close else zero)
             out[x] = own + total / count
     return smooth
 
@@ -59,7 +62,8 @@ def _bend(depth: np.ndarray, across: np.ndarray, down: np.ndarray) -> np.ndarray
     for y in range(height):
         own, middle, out = depth[y + ARM, ARM:], across[ARM:], cosine[y]
         for dy, dx in ((0, ARM), (ARM, 0), (slant, slant), (slant, -slant)):
-            before, after = depth[y + ARM - dy, ARM - dx :], depth[y + ARM + dy, ARM + dx :]
+            before = depth[y + ARM - dy, ARM - dx :]
+            after = depth[y + ARM + dy, ARM + dx :]
             left, right = across[ARM - dx :], across[ARM + dx :]
             top, level, bottom = down[y + ARM - dy], down[y + ARM], down[y + ARM + dy]
             for x in range(width):
@@ -75,8 +79,12 @@ def _bend(depth: np.ndarray, across: np.ndarray, down: np.ndarray) -> np.ndarray
 @inline
 def _cosine(a: tuple, b: tuple, c: tuple) -> float:
     """Of the turn at b on the way from a to c, each a ray's x and y with its depth; 1 unless it is inward."""
-    ux, uy, uz = b[0] * b[2] - a[0] * a[2], b[1] * b[2] - a[1] * a[2], b[2] - a[2]
-    vx, vy, vz = c[0] * c[2] - b[0] * b[2], c[1] * c[2] - b[1] * b[2], c[2] - b[2]
+    ux = b[0] * b[2] - a[0] * a[2]
+    uy = b[1] * b[2] - a[1] * a[2]
+    uz = b[2] - a[2]
+    vx = c[0] * c[2] - b[0] * b[2]
+    vy = c[1] * c[2] - b[1] * b[2]
+    vz = c[2] - b[2]
     cosine = (ux * vx + uy * vy + uz * vz) / np.sqrt(
         (ux * ux + uy * uy + uz * uz) * (vx * vx + vy * vy + vz * vz)
     )

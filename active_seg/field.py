@@ -18,10 +18,8 @@ from head_core.simd import kernel
 
 # All in nats.
 RULED_OUT = 1e3
-POSITION_SAY, COLOUR_SAY = (
-    (0.3, 3.0),
-    (0.9, 2.0),
-)  # a cue's weight, and the most that it can count against a label
+# A cue's weight, and the most that it can count against a label.
+POSITION_SAY, COLOUR_SAY = ((0.3, 3.0), (0.9, 2.0))
 CORE_PRIOR, CREASE_PRIOR, HOLE_PRIOR, OCCLUSION_PRIOR = 2.5, 0.6, 0.4, 1.0
 CREASE_RELIEF = 0.6  # share of the Potts cost that a sharp crease or a jump takes away
 
@@ -100,7 +98,8 @@ def couplings(
     across, down = across[:, :-1], down[:-1]
     if bend is not None:
         soft = 1 - CREASE_RELIEF * np.nan_to_num(np.minimum(bend / np.float32(2 * settings.crease_angle), 1))
-        across, down = across * np.minimum(soft[:, 1:], soft[:, :-1]), down * np.minimum(soft[1:], soft[:-1])
+        across = across * np.minimum(soft[:, 1:], soft[:, :-1])
+        down = down * np.minimum(soft[1:], soft[:-1])
     return across, down
 
 

@@ -140,10 +140,8 @@ def _compare(
     """For each two pieces: their border's length, and its sums of how like a contour it is and of how much
     farther the second is. Also each piece's colour histogram."""
     count = max(labels.max(), TABLE) + 1
-    borders, histograms = (
-        np.zeros((3, count, count), np.float32),
-        np.zeros((count, palette.COLOURS), np.float32),
-    )
+    borders = np.zeros((3, count, count), np.float32)
+    histograms = np.zeros((count, palette.COLOURS), np.float32)
     height, width = labels.shape
     for y in range(height):
         for x in range(width):

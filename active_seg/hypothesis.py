@@ -50,7 +50,8 @@ def describe(
     if rows.size < FEWEST_CELLS:
         return None
     across, down = cells.rays(geometry.camera)
-    rays, depths = np.column_stack([across[columns], down[rows], np.ones(rows.size)]), depth[rows, columns]
+    rays = np.column_stack([across[columns], down[rows], np.ones(rows.size)])
+    depths = depth[rows, columns]
     # A false match lies farther from the object's middle than its outline is wide.
     sample = np.sort(depths[:: 1 + rows.size // 500])
     middle = sample[sample.size // 2]
@@ -59,11 +60,10 @@ def describe(
     measured = plausible & np.isfinite(cells.disparity[rows, columns])
     if measured.sum() < FEWEST_CELLS or (plane and np.mean(np.abs(plane.height(points)) > FLAT) < 0.1):
         return None
-    centroid, points = np.ones(rows.size) @ points / rows.size, points[measured]
-    colours, confidence = (
-        cells.colour[rows[measured], columns[measured]],
-        np.sqrt(len(points) / np.count_nonzero(inside)),
-    )
+    centroid = np.ones(rows.size) @ points / rows.size
+    points = points[measured]
+    colours = cells.colour[rows[measured], columns[measured]]
+    confidence = np.sqrt(len(points) / np.count_nonzero(inside))
     return ObjectHypothesis(
         0,
         centroid,

@@ -141,10 +141,8 @@ def update_gaussian(
     )
     centre = np.eye(4)[position]
     centre[:, 2] = -mean
-    scatter, weight = (
-        centre @ matched @ centre.T + strength * previous.covariance,
-        matched[2, 2] + strength + 1e-12,
-    )
+    scatter = centre @ matched @ centre.T + strength * previous.covariance
+    weight = matched[2, 2] + strength + 1e-12
     floor = LEAST_VARIANCE * np.eye(2)
     image = (scatter[:2, :2] + centre[:2] @ unmatched @ centre[:2].T) / (weight + unmatched[2, 2]) + floor
     slope = np.linalg.solve(scatter[:2, :2] + floor, scatter[:2, 2])
@@ -225,11 +223,9 @@ def _depth(
         slope, weight = planes[label, 0], np.float32(0.5) / variances[label]
         peak = np.float32(-0.5 * np.log(2 * np.pi * variances[label]))
         for row in range(ys.size):
-            start, values, scores = (
-                planes[label, 1] * ys[row] + planes[label, 2],
-                disparity[row],
-                out[label, row],
-            )
+            start = planes[label, 1] * ys[row] + planes[label, 2]
+            values = disparity[row]
+            scores = out[label, row]
             for column in range(xs.size):
                 miss = values[column] - slope * xs[column] - start
                 scores[column] = np.float32(0) if np.isnan(miss) else peak - weight * miss * miss

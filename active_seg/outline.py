@@ -33,9 +33,11 @@ def _upsample(
     """Each pixel takes its four nearest cells' values, the more of a cell the more it is like that cell."""
     height, width = coarse.shape
     for top in range(-1, height):
-        rows, y0 = (max(top, 0), min(top + 1, height - 1)), corner[0] + top * step + step // 2
+        rows = (max(top, 0), min(top + 1, height - 1))
+        y0 = corner[0] + top * step + step // 2
         for left in range(-1, width):
-            columns, x0 = (max(left, 0), min(left + 1, width - 1)), corner[1] + left * step + step // 2
+            columns = (max(left, 0), min(left + 1, width - 1))
+            x0 = corner[1] + left * step + step // 2
             upper, lower = coarse[rows[0]], coarse[rows[1]]
             corners = upper[columns[0]], upper[columns[1]], lower[columns[0]], lower[columns[1]]
             if max(corners) < 0.01:
@@ -49,10 +51,8 @@ def _upsample(
                     total = weights = 0.0
                     for row in rows:
                         for column in columns:
-                            down, across = (
-                                (y - corner[0] + 0.5) / step - row - 0.5,
-                                (x - corner[1] + 0.5) / step - column - 0.5,
-                            )
+                            down = (y - corner[0] + 0.5) / step - row - 0.5
+                            across = (x - corner[1] + 0.5) / step - column - 0.5
                             unlike = 1.0
                             for channel in range(3):
                                 unlike += (

@@ -106,13 +106,19 @@ def _flood(labels: np.ndarray, colour: np.ndarray, disparity: np.ndarray, bend: 
     height, width = labels.shape
     size = height * width
     owner, rgb, values, bends = labels.ravel(), colour.reshape(size, 3), disparity.ravel(), bend.ravel()
-    source, steps, offered = values.copy(), np.zeros(size, np.uint8), np.full(size, 256, np.int16)
+    source = values.copy()
+    steps = np.zeros(size, np.uint8)
+    offered = np.full(size, 256, np.int16)
     # One first-in-first-out list for each cost. A cell is listed again when it gets a cheaper offer.
     heads, tails = np.full(256, -1, np.int32), np.full(256, -1, np.int32)
-    listed, following, count = np.empty(4 * size, np.int32), np.empty(4 * size, np.int32), 0
+    listed = np.empty(4 * size, np.int32)
+    following = np.empty(4 * size, np.int32)
+    count = 0
     settled = owner > NOTHING
     for y in range(height):
-        above, here, below = labels[max(y - 1, 0)], labels[y], labels[min(y + 1, height - 1)]
+        above = labels[max(y - 1, 0)]
+        here = labels[y]
+        below = labels[min(y + 1, height - 1)]
         for x in range(width):
             if here[x] and not (
                 above[x] and below[x] and here[max(x - 1, 0)] and here[min(x + 1, width - 1)]

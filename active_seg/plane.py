@@ -54,7 +54,8 @@ def find_plane(
     """
     if len(samples) < 12:
         return None
-    design, disparity = np.column_stack([samples[:, :2], np.ones(len(samples))]), samples[:, 2]
+    design = np.column_stack([samples[:, :2], np.ones(len(samples))])
+    disparity = samples[:, 2]
     a, b, c = samples[np.random.default_rng(0).integers(len(samples), size=(3, TRIALS))]
     normals = np.cross(b - a, c - a)
     spanning = np.abs(normals[:, 2]) > 1

@@ -22,9 +22,8 @@ class RectifiedPair:
     left: np.ndarray
     right: np.ndarray
     geometry: StereoGeometry
-    seen: tuple[
-        np.ndarray, np.ndarray
-    ]  # for each row of each image, the first and last column that the camera saw
+    # For each row of each image, the first and last column that the camera saw.
+    seen: tuple[np.ndarray, np.ndarray]
 
     def metric(self, raw: np.ndarray) -> np.ndarray:
         """`f·b/Z` from the matcher's result, and NaN where a camera saw nothing."""
@@ -61,7 +60,7 @@ class StereoRig:
         self.rig = head.rig(rig) if head else None
         if self.rig and not self.rig.right:
             raise ValueError(f"the head's rig with {self.rig.left!r} has no right camera")
-        self.eye_joints = head.between(self.rig.left, self.rig.right) if head and self.rig else []
+        self.eye_joints = head.verging(rig) if head else []
         self._calibrated = bool(left.position or right.position) and not self.eye_joints
         if not (head or self._calibrated):
             raise ValueError(
@@ -98,13 +97,14 @@ class StereoRig:
         The distance is from the left camera. `disparity` is the pair's metric disparity.
         """
         geometry, (x, y) = pair.geometry, pixel
-        if not (0 <= x < geometry.camera.width and 0 <= y < geometry.camera.height and distance > 0):
+        if not (geometry.camera.holds(pixel) and distance > 0):
             raise ValueError(f"the pixel ({x}, {y}) must lie in the image, and the distance be positive")
         around = disparity[max(y - 15, 0) : y + 16, max(x - 15, 0) : x + 16]
         if np.isfinite(around).mean() < 0.6:
             raise ValueError(f"too few matches around ({x}, {y}): choose a flat, textured target")
         ray = geometry.camera.rays(pixel)
-        seen, true = ray * geometry.scale / np.nanmedian(around), unit(ray) * distance
+        seen = ray * geometry.scale / np.nanmedian(around)
+        true = unit(ray) * distance
         bearings = [np.arctan2(point[0] - geometry.baseline, point[2]) for point in (seen, true)]
         turn = (
             self._right_rotation.T @ rotation_about((0, bearings[1] - bearings[0], 0)) @ self._right_rotation
@@ -118,10 +118,8 @@ class StereoRig:
         if self.head and self.rig and not self._calibrated:
             pose = self.head.relative(self.rig.right, self.rig.left, joints)
             return pose @ rigid(rotation_about(self.rig.right_correction))
-        to_left, from_right = (
-            np.reshape(left.rectification, (3, 3)).T,
-            np.reshape(right.rectification, (3, 3)),
-        )
+        to_left = np.reshape(left.rectification, (3, 3)).T
+        from_right = np.reshape(right.rectification, (3, 3))
         return rigid(to_left @ from_right, to_left[:, 0] * (right.position - left.position))
 
     def _plan(self, pose: np.ndarray) -> None:
@@ -150,7 +148,8 @@ class StereoRig:
         ]
         self._seen = _seen_columns(*self._maps[0]), _seen_columns(*self._maps[1])
         error = self.rig.vergence_error if self.rig and self.eye_joints else 0.0
-        baseline, offset = float(np.linalg.norm(pose[:3, 3])), targets[0].cx - targets[1].cx
+        baseline = float(np.linalg.norm(pose[:3, 3]))
+        offset = targets[0].cx - targets[1].cx
         self._geometry = StereoGeometry(targets[0], baseline, offset, left_rotation, error)
         self._pose = pose
 
@@ -188,12 +187,10 @@ def _seen_columns(across: np.ndarray, down: np.ndarray) -> np.ndarray:
 def _metric(raw: np.ndarray, offset: float, left_seen: np.ndarray, right_seen: np.ndarray) -> np.ndarray:
     disparity = np.empty_like(raw)
     for y in range(raw.shape[0]):
-        first, last, their_first, their_last = (
-            left_seen[y, 0],
-            left_seen[y, 1],
-            right_seen[y, 0],
-            right_seen[y, 1],
-        )
+        first = left_seen[y, 0]
+        last = left_seen[y, 1]
+        their_first = right_seen[y, 0]
+        their_last = right_seen[y, 1]
         for x in range(raw.shape[1]):
             value, at = raw[y, x], np.float32(x)
             seen = (at >= first) & (at <= last) & (at - value >= their_first) & (at - value <= their_last)

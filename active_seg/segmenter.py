@@ -49,8 +49,9 @@ class FixationSegmenter:
 
     def fixate(self, pixel: ArrayLike) -> None:
         """Starts a new object at (x, y), as after a saccade."""
-        pixel, (width, height) = np.array(pixel, float), self.geometry.camera.size
-        if pixel.shape != (2,) or not (0 <= pixel[0] <= width - 1 and 0 <= pixel[1] <= height - 1):
+        pixel = np.array(pixel, float)
+        width, height = self.geometry.camera.size
+        if pixel.shape != (2,) or not self.geometry.camera.holds(pixel):
             raise ValueError(f"the fixation {pixel.tolist()} is not an (x, y) in the {width}×{height} image")
         self._fixation, self._track = pixel, None
 
@@ -98,7 +99,8 @@ class FixationSegmenter:
     def _expect_and_maximise(self, track: Track, whole: Cells, guess: Guess, window: Window) -> np.ndarray:
         """EM on the marginals of belief propagation. Returns the last marginals in the window."""
         settings, cells, pieces = self.settings, whole[window], guess.pieces
-        bins, bin_count = cells.bins(settings.brightness_bins), HUES * SATURATIONS * settings.brightness_bins
+        bins = cells.bins(settings.brightness_bins)
+        bin_count = HUES * SATURATIONS * settings.brightness_bins
         couplings = field.couplings(cells, pieces.bend if pieces else None, settings)
         prior = field.shape_prior(guess.labels[window], pieces.core, cells) if pieces else None
         strength = settings.covariance_memory * whole.disparity.size * whole.step**2
@@ -140,7 +142,8 @@ class FixationSegmenter:
         up: np.ndarray | None,
     ) -> ObjectHypothesis | None:
         """The object that the marginals show, if it is one. Strays are cleared from `probability`."""
-        inside, depth = probability > 0.5, self.geometry.depth(cells.disparity[window])
+        inside = probability > 0.5
+        depth = self.geometry.depth(cells.disparity[window])
         if guess.pieces and guess.weights is not None:
             inside = field.connected(inside, guess.weights[OBJECT] > 0)
             probability[~inside & (probability > 0.5)] = 0

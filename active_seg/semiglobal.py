@@ -60,7 +60,8 @@ def describe(padded: np.ndarray, out: np.ndarray) -> None:
                     add(bits, bits), where(less(load(image, at + offset), centre), bytes_of(1), bytes_of(0))
                 )
             store(out, x * DESCRIPTOR + plane * LANES, bits)
-        before, after = _blur_column(image, at - STRIDE), _blur_column(image, at + STRIDE)
+        before = _blur_column(image, at - STRIDE)
+        after = _blur_column(image, at + STRIDE)
         store(
             out,
             x * DESCRIPTOR + 4 * LANES,
@@ -130,7 +131,8 @@ def aggregate(
     """
     width, image, small = index.shape[1], padded.ravel(), bytes_of(penalties[0])
     # For each disparity: the level, the falling and the rising path, already moved to their next lanes.
-    state, column = aligned(3 * (count + 1) * LANES), aligned(count * LANES)
+    state = aligned(3 * (count + 1) * LANES)
+    column = aligned(count * LANES)
     costs[4] = 255
     for backwards in range(2):
         state[:], state[3 * count * LANES :] = 0, 255  # no disparity lies above the last
@@ -181,7 +183,8 @@ def _pick(
         wins, just_won = less(total, best), less(bytes_of(0), winning)
         after = where(just_won, total, after)
         rival = where(wins, earlier, where(just_won, rival, minimum(rival, total)))
-        before, winner = where(wins, previous, before), where(wins, words_of(d), winner)
+        before = where(wins, previous, before)
+        winner = where(wins, words_of(d), winner)
         best, earlier, previous, winning = (
             minimum(best, total),
             minimum(earlier, previous),
@@ -211,7 +214,7 @@ def refine(
     out: np.ndarray,
 ) -> None:
     """The winners in sub-pixel steps above `base`, where they are clear and the right image agrees."""
-    f, width = np.float32, len(out)
+    f = np.float32
     steps, theirs, winners = index[0].ravel(), index[1].ravel(), out.ravel()
     best, before, after, rival = costs[0].ravel(), costs[1].ravel(), costs[2].ravel(), costs[3].ravel()
     margin, start, last = f(1 + uniqueness), f(lowest - base), np.uint16(count - 1)

@@ -43,7 +43,8 @@ def find_support(
     if np.count_nonzero((height < -0.015) & (height > -0.2)) > 0.6 * np.count_nonzero(found[1]):
         return None
     length = np.sqrt(12 * np.linalg.eigvalsh(np.cov(points[near][found[1]].T))[-1])  # of an even spread
-    pixels, size = samples[near][found[1], :2], np.array(geometry.camera.size)
+    pixels = samples[near][found[1], :2]
+    size = np.array(geometry.camera.size)
     cut_off = np.any((pixels < 0.08 * size) | (pixels > 0.92 * size))
     return found[0] if length > (SMALLEST_CUT_OFF if cut_off else SMALLEST_SUPPORT) else None
 
@@ -53,7 +54,8 @@ def ball_and_plane(
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Each label's weights, and the plane: a ball half as high as the image, then a plane through the
     rest."""
-    centre, (across, down) = geometry.rotation @ point, cells.rays(geometry.camera)
+    centre = geometry.rotation @ point
+    across, down = cells.rays(geometry.camera)
     depth = geometry.depth(cells.disparity)
     radius = centre[2] * geometry.camera.height / 4 / geometry.camera.fy
     ball = (across * depth - centre[0]) ** 2 + (down[:, None] * depth - centre[1]) ** 2 + (

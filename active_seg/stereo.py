@@ -73,11 +73,10 @@ class StereoMatcher:
         cv2.filterSpeckles(quarters, 0, 24, 4)
         if not quarters.any():
             return [range(0)] * len(tops)
-        found, margin = (
-            np.where(quarters > 0, (quarters / np.float32(4) - reach) * step, np.nan),
-            2 * step + 2,
-        )
-        lows, highs = np.fmin.reduce(found, axis=1) - margin, np.fmax.reduce(found, axis=1) + margin
+        found = np.where(quarters > 0, (quarters / np.float32(4) - reach) * step, np.nan)
+        margin = 2 * step + 2
+        lows = np.fmin.reduce(found, axis=1) - margin
+        highs = np.fmax.reduce(found, axis=1) + margin
         least, most = np.nanmin(lows), np.nanmax(highs)
         if most - least > MAX_DISPARITIES:
             least = np.clip(np.nanmedian(found) - MAX_DISPARITIES / 2, least, most - MAX_DISPARITIES)
@@ -95,9 +94,11 @@ class StereoMatcher:
         return ranges
 
     def _match_over(self, left: np.ndarray, right: np.ndarray, ranges: list[range]) -> np.ndarray:
-        tops, base = _strip_tops(len(left)), min(each.start for each in ranges) - 1
+        tops = _strip_tops(len(left))
+        base = min(each.start for each in ranges) - 1
         seams = [0, *((top + above + STRIP_ROWS) // 2 for above, top in pairwise(tops)), len(left)]
-        winners, workers = np.empty(left.shape, np.uint16), min(self.settings.threads, len(tops))
+        winners = np.empty(left.shape, np.uint16)
+        workers = min(self.settings.threads, len(tops))
 
         def work(worker: int) -> None:
             for strip in range(worker, len(tops), workers):
@@ -119,18 +120,17 @@ class StereoMatcher:
     ) -> np.ndarray:
         """The winners in sub-pixel steps above `base`."""
         # One more step at each end, because a winner there is not trusted.
-        (height, width), rows, lowest, count = (
-            pair[0].shape,
-            STRIP_ROWS,
-            searched.start - 1,
-            len(searched) + 2,
-        )
+        height, width = pair[0].shape
+        rows = STRIP_ROWS
+        lowest = searched.start - 1
+        count = len(searched) + 2
         # Fresh pages cost more than the matching, so the memory is kept between calls.
         sizes = np.cumsum([DESCRIPTOR, DESCRIPTOR, 4 * rows, 5 * rows, 2 * rows, count * rows]) * width
         if self._memory[worker].size < sizes[-1]:
             self._memory[worker] = aligned(int(sizes[-1]))
         ours, theirs, index_bytes, costs, step_bytes, volume, _ = np.split(self._memory[worker], sizes)
-        index, costs = index_bytes.view(np.uint16).reshape(2, width, rows), costs.reshape(5, width, rows)
+        index = index_bytes.view(np.uint16).reshape(2, width, rows)
+        costs = costs.reshape(5, width, rows)
         steps = step_bytes.view(np.uint16).reshape(width, rows)
 
         borders = BORDER, BORDER, BORDER, BORDER + rows - height
@@ -142,9 +142,8 @@ class StereoMatcher:
         settings = self.settings
         penalties = settings.step_penalty, settings.edge_penalty, settings.jump_penalty
         semiglobal.aggregate(ours, theirs, left, lowest, count, penalties, volume, index, costs)
-        uniqueness = settings.uniqueness * (
-            0.4 if settings.dense else 1
-        )  # a doubtful match beats a filled hole
+        # A doubtful match beats a filled hole.
+        uniqueness = settings.uniqueness * (0.4 if settings.dense else 1)
         semiglobal.refine(index, costs, lowest, count, base, uniqueness, steps)
         return cv2.transpose(steps)
 

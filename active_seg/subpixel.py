@@ -25,27 +25,24 @@ def _accumulate(disparity: np.ndarray, left: np.ndarray, right: np.ndarray) -> n
     """For each block: the squared gradients, and those times the disparity that each pixel asks for."""
     f, (height, width) = np.float32, disparity.shape
     sums = np.zeros((2, (height + 1) // 2, (width + 1) // 2), np.float32)
-    misses, weights, wishes = (
-        np.zeros(width, np.float32),
-        np.zeros(width + 1, np.float32),
-        np.zeros(width + 1, np.float32),
-    )
+    misses = np.zeros(width, np.float32)
+    weights = np.zeros(width + 1, np.float32)
+    wishes = np.zeros(width + 1, np.float32)
     for y in range(height):
         values, ours, theirs = disparity[y], left[y], right[y]
         for x in range(width):
             at = f(x) - values[x]
             at = min(at, f(width - 1.001)) if at > 0 else f(0)
             whole = np.int32(at)
-            first, second = f(theirs[np.uint32(whole)]), f(theirs[np.uint32(whole + 1)])
+            first = f(theirs[np.uint32(whole)])
+            second = f(theirs[np.uint32(whole + 1)])
             misses[x] = first + (at - f(whole)) * (second - first) - f(ours[x])
         before, after, here, weight, wish = ours[2:], ours[4:], values[3:], weights[3:], wishes[3:]
-        far_left, near_left, middle, near_right, far_right = (
-            misses,
-            misses[1:],
-            misses[3:],
-            misses[5:],
-            misses[6:],
-        )
+        far_left = misses
+        near_left = misses[1:]
+        middle = misses[3:]
+        near_right = misses[5:]
+        far_right = misses[6:]
         for x in range(width - 6):
             slope = f(0.5) * (f(after[x]) - f(before[x]))
             # The misses around hold the difference in exposure.

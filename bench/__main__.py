@@ -15,10 +15,10 @@ PARTS = {
     "commands": "interfaces:commands",
     "replay": "interfaces:replay",
     "nodes": "live:nodes",
-    "objects": "accuracy:objects",
-    "explore": "accuracy:explore",
-    "room": "accuracy:room",
-    "panoramas": "accuracy:panoramas",
+    "objects": "objects:objects",
+    "explore": "objects:explore",
+    "room": "rooms:room",
+    "panoramas": "rooms:panoramas",
 }
 
 parser = argparse.ArgumentParser("python -m bench", description=__doc__)

@@ -24,26 +24,22 @@ SEED = 500  # and up: scenes that nothing was fitted or tuned on
 def table(title, heading, rows):
     print(f"\n{title}\n\n| {' | '.join(heading)} |\n|{'---|' * len(heading)}")
     for row in rows:
-        cells = (
-            f"{cell:.3g}"
-            if isinstance(cell, float) and cell < 100
-            else f"{cell:.0f}"
-            if isinstance(cell, float)
-            else str(cell)
-            for cell in row
-        )
-        print(f"| {' | '.join(cells)} |", flush=True)
+        print(f"| {' | '.join(map(_cell, row))} |", flush=True)
 
 
-def milliseconds(call, inputs):
-    """The median wall time over the inputs, after a first call."""
+def _cell(value):
+    return f"{value:{'.3g' if value < 100 else '.0f'}}" if isinstance(value, float) else str(value)
+
+
+def milliseconds(call, inputs, average=np.median):
+    """The average wall time over the inputs, after a first call."""
     call(inputs[0])
     times = []
     for each in inputs:
         start = time.perf_counter()
         call(each)
         times.append(time.perf_counter() - start)
-    return 1e3 * float(np.median(times))
+    return 1e3 * float(average(times))
 
 
 def measured(*arguments, **environment):
@@ -84,10 +80,8 @@ def tabletop(width, height):
     head = resized_head("armar3", width, height)
     with World(head, SceneSettings(seed=SEED)) as world:
         world.set(joints := look_at(head, world.things()[0].pose[:3, 3], dict.fromkeys(head.joints, 0.0)))
-        camera, images = (
-            world.cameras["foveal_left_optical"],
-            [world.look(f"foveal_{side}_optical")[0] for side in ("left", "right")],
-        )
+        camera = world.cameras["foveal_left_optical"]
+        images = [world.look(f"foveal_{side}_optical")[0] for side in ("left", "right")]
     return StereoRig(camera, camera, head, rig="foveal").rectify(*images, joints)
 
 

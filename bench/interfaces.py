@@ -12,7 +12,8 @@ def commands(_):
     bag, store = recording(4)
     runs = {"--help": ["--help"]}
     for size in ((320, 240), (1920, 1080)):
-        pair, paths = tabletop(*size), [scratch(f"{side}_{size[0]}.png") for side in ("left", "right")]
+        pair = tabletop(*size)
+        paths = [scratch(f"{side}_{size[0]}.png") for side in ("left", "right")]
         for path, image in zip(paths, (pair.left, pair.right), strict=True):
             files.write_image(path, image)
         # The verged pair is shifted, so that it is an ordinary rectified one.
@@ -79,14 +80,20 @@ def commands(_):
 
 def replay(_):
     rows = []
-    for seconds, options in ((4, ["--no-video"]), (40, ["--no-video"]), (4, [])):
+    for seconds, options in (
+        (4, ["--no-video"]),
+        (40, ["--no-video"]),
+        (40, ["--no-video", "--at", 320, 440]),
+        (4, []),
+    ):
         (bag, store), out = recording(seconds), scratch("replay")
         whole, megabytes, _ = head_vision("replay", bag, "--store", store, "--out", out, *options)
         summary = json.loads((out / "summary.json").read_text())
         rows.append(
             (
                 summary["frames"],
-                "no" if options else "yes",
+                " ".join(map(str, options)),
+                summary["stages"]["fixation_segmentation"]["frames"],
                 summary["frames"] / summary["seconds"],
                 whole,
                 megabytes,
@@ -95,6 +102,6 @@ def replay(_):
         shutil.rmtree(out)
     table(
         "Replay of a 640×480 stereo bag through all five stages",
-        ("frames", "video", "frames a second", "whole command, s", "peak MB"),
+        ("frames", "options", "segmented", "frames a second", "whole command, s", "peak MB"),
         rows,
     )

@@ -73,16 +73,12 @@ def nodes(options):
             delays = [
                 1e3 * (arrived[node][stamp] - sent[stamp]) for stamp in counted if stamp in arrived[node]
             ]
-            kept, timing = (
-                len(delays) / len(counted),
-                [float(value) for value in np.percentile(delays, (50, 95))],
-            )
+            kept = len(delays) / len(counted)
+            timing = [float(value) for value in np.percentile(delays, (50, 95))]
         else:
             figures = statuses[f"{placement.name}: status"]
-            kept, timing = (
-                (figures[-1] - figures[len(figures) // 2]) / (30 * (len(figures) - 1 - len(figures) // 2)),
-                ["–", "–"],
-            )
+            kept = (figures[-1] - figures[len(figures) // 2]) / (30 * (len(figures) - 1 - len(figures) // 2))
+            timing = ["–", "–"]
         rows.append(
             (
                 node,
@@ -124,16 +120,17 @@ def play(context, children, placements, kinds, script, seconds):
 
     from head_vision.nodes.stage_node import qos_for
 
-    probe, executor = (
-        rclpy.create_node("bench", context=context, start_parameter_services=False),
-        SingleThreadedExecutor(context=context),
-    )
+    probe = rclpy.create_node("bench", context=context, start_parameter_services=False)
+    executor = SingleThreadedExecutor(context=context)
     executor.add_node(probe)
     publishers = {
         topic: probe.create_publisher(interface(kind), topic, qos_for(topic, kind))
         for topic, kind in kinds.items()
     }
-    sent, arrived, used, statuses = {}, {node: {} for node in RESULTS}, [], {}
+    sent = {}
+    arrived = {node: {} for node in RESULTS}
+    used = []
+    statuses = {}
 
     def note(node, data):
         arrived[node][stamp_in(data)] = time.monotonic()
@@ -153,10 +150,8 @@ def play(context, children, placements, kinds, script, seconds):
         )
     probe.create_subscription(interface("diagnostic_msgs/msg/DiagnosticArray"), "/diagnostics", diagnose, 10)
     kind = NODES["head_driver"].gives["fixation"]
-    fixation, message = (
-        probe.create_publisher(interface(kind), "/fixation", qos_for("fixation", kind)),
-        interface(kind)(id=1),
-    )
+    fixation = probe.create_publisher(interface(kind), "/fixation", qos_for("fixation", kind))
+    message = interface(kind)(id=1)
     message.point.z = 1.0
 
     began = time.monotonic()

@@ -29,7 +29,8 @@ def grabcut(image):
     """One iteration, from a box of half the height around the middle."""
     height, width = image.shape[:2]
     box = width // 2 - height // 4, height // 4, height // 2, height // 2
-    mask, models = np.zeros((height, width), np.uint8), (np.zeros((1, 65)), np.zeros((1, 65)))
+    mask = np.zeros((height, width), np.uint8)
+    models = (np.zeros((1, 65)), np.zeros((1, 65)))
     cv2.grabCut(image, mask, box, *models, 1, cv2.GC_INIT_WITH_RECT)
     return lambda frame: cv2.grabCut(frame, mask.copy(), box, *models, 1, cv2.GC_EVAL)
 
@@ -43,7 +44,8 @@ def sift(views):
         return cv2.KeyPoint_convert(points), descriptors
 
     pixels, descriptors = zip(*map(describe, views), strict=True)
-    owners, pixels = np.repeat(np.arange(len(views)), [len(each) for each in pixels]), np.concatenate(pixels)
+    owners = np.repeat(np.arange(len(views)), [len(each) for each in pixels])
+    pixels = np.concatenate(pixels)
     forest = cv2.flann_Index(np.concatenate(descriptors), {"algorithm": 1, "trees": 4})
 
     def locate(image):

@@ -38,10 +38,8 @@ def ours(size, count, **settings):
 
 def segmenting(size):
     pair = tabletop(*size)
-    disparity, segmenter = (
-        pair.metric(StereoMatcher().match(pair.left, pair.right)),
-        FixationSegmenter(pair.geometry.camera, pair.geometry.baseline),
-    )
+    disparity = pair.metric(StereoMatcher().match(pair.left, pair.right))
+    segmenter = FixationSegmenter(pair.geometry.camera, pair.geometry.baseline)
     segmenter.fixate(np.divide(size, 2))
     return milliseconds(lambda image: segmenter.update(image, disparity), retakes(pair.left, 9))
 
@@ -60,7 +58,9 @@ def with_avx2(part):
 def stereo(options):
     rows = []
     for (size, count), narrow in zip(CASES, with_avx2("stereo"), strict=True):
-        one, two, peer = ours(size, count), ours(size, count, threads=2), peers.sgbm(-count // 2, count)
+        one = ours(size, count)
+        two = ours(size, count, threads=2)
+        peer = peers.sgbm(-count // 2, count)
         theirs = [with_threads(threads, milliseconds, peer, pairs(size)) for threads in (1, 2)]
         rows.append(
             (
@@ -109,11 +109,9 @@ def segmentation(_):
     rows = []
     for size, narrow in zip(SIZES, with_avx2("segmentation"), strict=True):
         image = tabletop(*size).left
-        one, two, peer = (
-            segmenting(size),
-            with_threads(2, segmenting, size),
-            milliseconds(peers.grabcut(image), retakes(image, 2)),
-        )
+        one = segmenting(size)
+        two = with_threads(2, segmenting, size)
+        peer = milliseconds(peers.grabcut(image), retakes(image, 2))
         rows.append((f"{size[0]}×{size[1]}", one, two, narrow, peer, peer / one))
     table(
         "Segmentation, ms for an update",
@@ -131,17 +129,14 @@ def memory(_):
 
 
 def memory_row(size):
-    head, scene = resized_head("bisight", *size), SceneSettings(seed=SEED, figure=True)
+    head = resized_head("bisight", *size)
+    scene = SceneSettings(seed=SEED, figure=True)
     with lessons.teach(head, scene, scratch(f"memory_{size[0]}.db")) as store:
-        frames, localizer, detector = (
-            list(lessons.lessons(head, scene, 9)),
-            Localizer(store),
-            ForegroundDetector(store),
-        )
-        views, images = (
-            [store.image(record.id) for record in store.records()],
-            [image for image, *_ in frames],
-        )
+        frames = list(lessons.lessons(head, scene, 9))
+        localizer = Localizer(store)
+        detector = ForegroundDetector(store)
+        views = [store.image(record.id) for record in store.records()]
+        images = [image for image, *_ in frames]
         calls = (
             lambda each: localizer.locate(each[0], {"verge_left": 0.0}),
             lambda each: localizer.track(*each[:2]),
@@ -158,40 +153,39 @@ def memory_row(size):
 
 
 def store(_):
-    head, rows = Head.load("bisight"), []
-    queries = list(lessons.lessons(head, SceneSettings(seed=SEED), 30))
+    head, scene, rows = Head.load("bisight"), SceneSettings(seed=SEED), []
+    queries = list(lessons.lessons(head, scene, 60, reach=1.5))
     for columns, lines in ((20, 5), (50, 20)):
         path = scratch(f"views_{columns}.db")
         with (
-            World(head, SceneSettings(seed=SEED)) as world,
+            World(head, scene) as world,
             BackgroundStore.create(path, world.cameras["left_optical"], head) as taught,
         ):
             for pan in np.linspace(-1.7, 1.7, columns):
                 for tilt in np.linspace(-0.3, 0.7, lines):
                     world.set(joints := {"pan": pan, "tilt": tilt, "verge_left": 0.0})
                     taught.add(world.look("left_optical")[0], joints)
-        with BackgroundStore.open(path) as opened:
-            localizer = Localizer(opened)
-            first, again = (
-                milliseconds(
-                    lambda each, using=localizer: using.locate(each[0], {"verge_left": 0.0}), queries
-                )
-                for _ in range(2)
-            )
         _, megabytes, seconds = measured("-m", "bench.speed", "open", path)
-        rows.append((columns * lines, path.stat().st_size / 1e6, float(seconds), megabytes, first, again))
+        rows.append(
+            (columns * lines, path.stat().st_size / 1e6, float(seconds), megabytes, *passes(path, queries))
+        )
+    heading = "views", "file, MB", "open and index, s", "peak MB in use"
     table(
-        "Stores of 640×480 views",
-        (
-            "views",
-            "file, MB",
-            "open and index, s",
-            "peak MB in use",
-            "locate, new view, ms",
-            "locate again, ms",
-        ),
+        "Stores of 640×480 views, mean ms",
+        (*heading, "locate, first pass", "again", "detect, first pass", "again"),
         rows,
     )
+
+
+def passes(path, queries):
+    """Two passes of each kind over the queries. The first reads its views, and finds their depth."""
+    with BackgroundStore.open(path) as opened:
+        localizer, detector = Localizer(opened), ForegroundDetector(opened)
+        calls = (
+            lambda each: localizer.locate(each[0], {"verge_left": 0.0}),
+            lambda each: detector.detect(*each[:2]),
+        )
+        return [milliseconds(call, queries, np.mean) for call in calls for _ in range(2)]
 
 
 def open_and_use(path):

@@ -40,7 +40,8 @@ def main():
     TimeSynchronizer(inputs, 10).registerCallback(lambda *pair: pairs.append(pair))
     while not pairs:
         rclpy.spin_once(node)
-    image, mask = CvBridge().imgmsg_to_cv2(pairs[0][0], "bgr8"), CvBridge().imgmsg_to_cv2(pairs[0][1])
+    image = CvBridge().imgmsg_to_cv2(pairs[0][0], "bgr8")
+    mask = CvBridge().imgmsg_to_cv2(pairs[0][1])
     cv2.imwrite(path, cv2.merge([*cv2.split(image), mask]))
 
 

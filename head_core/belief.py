@@ -71,7 +71,8 @@ def propagate(
         raise ValueError(f"a coupling of {strongest:g} is too strong")
     unary = np.exp(np.clip(evidence, -room, room), dtype=kind)
     factors = np.exp(-down, dtype=kind), np.exp(np.negative(across.T, order="C"), dtype=kind)
-    messages, turned_messages = np.ones((2, *unary.shape), kind), np.ones((2, planes, width, height), kind)
+    messages = np.ones((2, *unary.shape), kind)
+    turned_messages = np.ones((2, planes, width, height), kind)
     odds, turned = unary.copy(), np.empty((planes, width, height), kind)
     for _ in range(iterations):
         _transpose(odds, turned)
@@ -125,18 +126,17 @@ def _send_two(
 def _send_three(
     odds: np.ndarray, incoming: np.ndarray, opposite: np.ndarray, edge: np.ndarray, source: int, to: int
 ) -> None:
-    belief_1, belief_2, back_1, back_2 = (
-        odds[0, source],
-        odds[1, source],
-        opposite[0, source],
-        opposite[1, source],
-    )
+    belief_1 = odds[0, source]
+    belief_2 = odds[1, source]
+    back_1 = opposite[0, source]
+    back_2 = opposite[1, source]
     message_1, message_2, target_1, target_2 = incoming[0, to], incoming[1, to], odds[0, to], odds[1, to]
     unit = np.float32(1)
     for x in range(edge.size):
         one, two, factor = belief_1[x] / back_1[x], belief_2[x] / back_2[x], edge[x]
         scale = unit / (unit + factor * (one + two))
-        new_1, new_2 = (one + factor * (unit + two)) * scale, (two + factor * (unit + one)) * scale
+        new_1 = (one + factor * (unit + two)) * scale
+        new_2 = (two + factor * (unit + one)) * scale
         target_1[x] *= new_1 / message_1[x]
         target_2[x] *= new_2 / message_2[x]
         message_1[x], message_2[x] = new_1, new_2

@@ -142,6 +142,11 @@ class Camera:
         cx, cy = (self.cx + 0.5) * across - 0.5, (self.cy + 0.5) * down - 0.5
         return replace(self, width=width, height=height, fx=self.fx * across, fy=self.fy * down, cx=cx, cy=cy)
 
+    def holds(self, pixel: ArrayLike) -> bool:
+        """Whether an (x, y) lies in the image."""
+        x, y = np.asarray(pixel)
+        return bool(0 <= x <= self.width - 1 and 0 <= y <= self.height - 1)
+
     def rays(self, pixels: ArrayLike) -> np.ndarray:
         """The point at depth 1 behind each pixel."""
         points = np.asarray(pixels, float)
@@ -153,12 +158,17 @@ class Camera:
             plane = (points - (self.cx, self.cy)) / (self.fx, self.fy)
         return np.concatenate([plane, np.ones_like(plane[..., :1])], axis=-1)
 
+    def all_rays(self) -> np.ndarray:
+        """Those of every pixel, as (height, width, 3)."""
+        return self.rays(np.dstack(np.meshgrid(np.arange(self.width), np.arange(self.height))))
+
     def project(self, points: ArrayLike) -> np.ndarray:
         """The pixel of each point in front of the camera."""
         points = np.asarray(points, float)
         if not self.distortion:
             return points[..., :2] / points[..., 2:] * (self.fx, self.fy) + (self.cx, self.cy)
-        lens, still = cv2.fisheye if self.model == "equidistant" else cv2, np.zeros(3)
+        lens = cv2.fisheye if self.model == "equidistant" else cv2
+        still = np.zeros(3)
         flat = lens.projectPoints(
             points.reshape(-1, 1, 3), still, still, self.matrix, np.array(self.distortion)
         )
@@ -169,10 +179,8 @@ class Camera:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Maps for `cv2.remap` to a pinhole camera whose frame is `rotation` times this one's."""
         lens = cv2.fisheye if self.model == "equidistant" else cv2
-        distortion, turn = (
-            np.array(self.distortion or (0.0,) * 4),
-            np.eye(3) if rotation is None else rotation,
-        )
+        distortion = np.array(self.distortion or (0.0,) * 4)
+        turn = np.eye(3) if rotation is None else rotation
         return lens.initUndistortRectifyMap(
             self.matrix, distortion, turn, target.matrix, target.size, cv2.CV_32FC1
         )

@@ -17,9 +17,8 @@ def look_at(head: Head, point: np.ndarray, start: Joints, eyes_only: bool = Fals
     With `eyes_only` the eyes alone turn, as far as they can.
     """
     profile = head.profile
-    rig = head.rig(list(profile.rigs)[-1])
-    verges = rig.right and head.between(rig.left, rig.right)
-    frames = [rig.left, rig.right] if verges else [rig.left]
+    rig = head.rig(profile.narrow)
+    frames = [rig.left, rig.right] if head.verging(profile.narrow) else [rig.left]
     names = [
         name for name in profile.joints if name in profile.eyes or (name in profile.solved and not eyes_only)
     ]

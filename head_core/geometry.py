@@ -20,9 +20,15 @@ def rotation_vector(rotation: np.ndarray) -> np.ndarray:
     return cv2.Rodrigues(np.ascontiguousarray(rotation))[0].ravel()
 
 
+def nearest_rotation(matrix: np.ndarray) -> np.ndarray:
+    left, _, right = np.linalg.svd(matrix)
+    return left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right
+
+
 def rigid(rotation: ArrayLike | None = None, position: ArrayLike = (0, 0, 0)) -> np.ndarray:
     pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = np.eye(3) if rotation is None else rotation, position
+    pose[:3, :3] = np.eye(3) if rotation is None else rotation
+    pose[:3, 3] = position
     return pose
 
 

@@ -75,7 +75,7 @@ class Head:
         rigs = self.profile.rigs
         if name and name not in rigs:
             raise ValueError(f"the head has no camera rig {name!r}; {nearest(name, rigs)}")
-        return rigs[name or next(iter(rigs))]
+        return rigs[name or self.profile.wide]
 
     def chain(self, link: str) -> list[Joint]:
         """The joints from the base to a link."""
@@ -94,9 +94,15 @@ class Head:
         """The names of the joints that move a link."""
         return [joint.name for joint in self.chain(link) if joint.axis is not None]
 
-    def between(self, link: str, other: str) -> list[str]:
-        """The names of the joints that move two links against each other."""
-        return sorted(set(self.moving(link)) ^ set(self.moving(other)))
+    @property
+    def carriers(self) -> list[str]:
+        """The names of the joints that move the widest rig's left camera."""
+        return self.moving(self.rig().left)
+
+    def verging(self, rig: str | None = None) -> list[str]:
+        """The names of the joints that move a rig's two cameras against each other."""
+        left, right = self.rig(rig).left, self.rig(rig).right
+        return sorted(set(self.moving(left)) ^ set(self.moving(right or left)))
 
     def pose(self, link: str, joints: Joints) -> np.ndarray:
         return self._walk(link, joints)[0]
@@ -146,13 +152,13 @@ class Head:
             if name not in self.joints:
                 raise ValueError(f"the URDF has no turning joint {name!r}; {nearest(name, self.joints)}")
         frames = [frame for rig in profile.rigs.values() for frame in (rig.left, rig.right) if frame]
-        carriers = [name for frame in frames for name in self.moving(frame)]
-        for name in (*profile.eyes, *profile.solved, *profile.absolute, *carriers):
+        movers = [name for frame in frames for name in self.moving(frame)]
+        for name in (*profile.eyes, *profile.solved, *profile.absolute, *movers):
             if name not in profile.joints:
                 raise ValueError(
                     f"{name!r} is not among the profile's joints; {nearest(name, profile.joints)}"
                 )
-        if idle := set(profile.solved) - set(self.moving(self.rig().left)):
+        if idle := set(profile.solved) - set(self.carriers):
             raise ValueError(f"vision cannot solve {idle.pop()!r}, which does not move {self.rig().left!r}")
 
 

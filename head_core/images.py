@@ -35,6 +35,13 @@ def to_rgb(image: np.ndarray) -> np.ndarray:
     return image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)
 
 
+def to_metres(depth: np.ndarray) -> np.ndarray:
+    """float32 with NaN for the unknown, from 16-bit millimetres or from floats in metres."""
+    metres = depth.astype(np.float32) * np.float32(0.001 if depth.dtype == np.uint16 else 1)
+    metres[~((metres > 0) & (metres < np.inf))] = np.nan
+    return metres
+
+
 def shrink(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """Average down to (width, height). Halving first is several times faster than one large step."""
     while image.shape[1] >= 4 * size[0] and not (image.shape[0] % 2 or image.shape[1] % 2):

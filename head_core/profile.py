@@ -46,3 +46,13 @@ class Profile(Settings):
     controller: Controller = setting(Controller(), "Where commands go.")
     limits_confirmed: bool = setting(False, "The URDF's limits were checked on the real head.")
     base_height: float = setting(1.45, "Height of the base above the floor in the simulator.", 0.9, 2.2)
+
+    @property
+    def wide(self) -> str:
+        """The rig that remembers the room and proposes objects."""
+        return next(iter(self.rigs))
+
+    @property
+    def narrow(self) -> str:
+        """The rig that fixates and segments."""
+        return list(self.rigs)[-1]

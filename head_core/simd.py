@@ -96,7 +96,8 @@ def _shuffle(lanes: list[int]) -> Any:
     return intrinsic(lambda _, vector: (vector(vector), emit))
 
 
-from_previous_lane, from_next_lane = _shuffle([LANES, *range(LANES - 1)]), _shuffle([*range(1, LANES + 1)])
+from_previous_lane = _shuffle([LANES, *range(LANES - 1)])
+from_next_lane = _shuffle([*range(1, LANES + 1)])
 bytes_of, words_of = _splat(8), _splat(16)
 add = _binary(lambda builder, args: _call(builder, "uadd.sat", args))
 subtract = _binary(lambda builder, args: _call(builder, "usub.sat", args))

@@ -23,6 +23,10 @@ PLUGINS = {
     "mock": "mock_components/GenericSystem",
     "topic": "joint_state_topic_hardware_interface/JointStateTopicSystem",
 }
+DDS_PROFILE = dict.fromkeys(
+    ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"),
+    str(CONFIG / "fastdds_large_images.xml"),
+)
 PRIVATE_DOMAINS = range(64, 96)
 
 
@@ -51,6 +55,10 @@ class Placement:
             *(part for remap in remaps for part in ("-r", remap)),
             *(part for value in values for part in ("-p", value)),
         ]
+
+
+def absolute(namespace: str) -> str:
+    return join("/", namespace.strip("/"))
 
 
 def flatten(nested: Mapping[str, Any]) -> dict[str, Any]:
@@ -89,13 +97,11 @@ def suite(
 ) -> list[Placement]:
     """`cameras` gives the image topic of a camera such as "peripheral/left", if it is not CAMERA/image_raw.
     Its camera_info lies beside it. `settings` holds further parameters for each node."""
-    rigs, top, cameras, settings = (
-        Head.load(head).profile.rigs,
-        join("/", namespace.strip("/")),
-        cameras or {},
-        settings or {},
-    )
-    sides = [f"{name}/{side}" for name in rigs for side in ("left", "right")]
+    profile = Head.load(head).profile
+    top = absolute(namespace)
+    cameras = cameras or {}
+    settings = settings or {}
+    sides = [f"{name}/{side}" for name in profile.rigs for side in ("left", "right")]
     for given, choices in ((nodes, NODES), (settings, NODES), (cameras, sides)):
         for name in set(given) - set(choices):
             raise ValueError(f"there is no {name!r}; {nearest(name, choices)}")
@@ -118,8 +124,8 @@ def suite(
         own = {"head": head, **({"rig": rig} if rig else {}), **parameters, **flatten(settings.get(node, {}))}
         return Placement(node, join(top, rig) if rig else top, nest(own), above | (remappings or {}))
 
-    wide, narrow = next(iter(rigs)), list(rigs)[-1]
-    paired = [name for name, rig in rigs.items() if rig.right]
+    wide, narrow = profile.wide, profile.narrow
+    paired = [name for name, rig in profile.rigs.items() if rig.right]
     placements = [
         place("stereo_disparity", name, camera(f"{name}/left", "left/") | camera(f"{name}/right", "right/"))
         for name in paired
@@ -147,7 +153,7 @@ def simulation(
 
 def visualizer(head: str, placements: list[Placement], namespace: str) -> Placement:
     """Beside the suite's own nodes."""
-    narrow = list(Head.load(head).profile.rigs)[-1]
+    narrow = Head.load(head).profile.narrow
     topics = ("rect/image", "rect/camera_info", "disparity", "segmentation/labels", "segmentation/object")
     remappings = {topic: f"{narrow}/{topic}" for topic in topics}
     watcher = next((each for each in placements if each.node in MEMORY), Placement("none"))
@@ -159,8 +165,9 @@ def visualizer(head: str, placements: list[Placement], namespace: str) -> Placem
 
 def rviz(head: Head, namespace: str) -> dict[str, Any]:
     """config/head.rviz with a head's rigs and base, in a namespace."""
-    rigs, layout = list(head.profile.rigs), read_yaml(CONFIG / "head.rviz")
-    manager, ours = layout["Visualization Manager"], {"peripheral": rigs[0], "foveal": rigs[-1]}
+    layout = read_yaml(CONFIG / "head.rviz")
+    manager = layout["Visualization Manager"]
+    ours = {"peripheral": head.profile.wide, "foveal": head.profile.narrow}
     manager["Global Options"]["Fixed Frame"] = head.profile.base
     for entry in manager["Displays"] + manager["Tools"]:
         for topic in (entry[key] for key in ("Topic", "Description Topic") if key in entry):
@@ -199,12 +206,7 @@ def description(head: Head, hardware: str, namespace: str) -> str:
 
 def transport_environment() -> dict[str, str]:
     """Large shared memory for images, unless the user has a DDS profile of their own."""
-    names = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
-    return (
-        {}
-        if any(name in os.environ for name in names)
-        else dict.fromkeys(names, str(CONFIG / "fastdds_large_images.xml"))
-    )
+    return {} if DDS_PROFILE.keys() & os.environ.keys() else DDS_PROFILE
 
 
 def private_environment(domain: int | None = None) -> dict[str, str]:
@@ -217,10 +219,7 @@ def private_environment(domain: int | None = None) -> dict[str, str]:
             f"domain {domain} may be a robot's; choose one that is neither 0 nor this shell's ROS_DOMAIN_ID"
         )
     return {
-        **dict.fromkeys(
-            ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"),
-            str(CONFIG / "fastdds_large_images.xml"),
-        ),
+        **DDS_PROFILE,
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
         "ROS_STATIC_PEERS": "",
         "ROS_DISCOVERY_SERVER": "",

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from head_core.images import check_size
+from head_core.images import check_size, to_metres
 
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 
@@ -46,8 +46,7 @@ def read_depth(path: Path) -> np.ndarray:
             f"{path}: depth must be one channel of 16-bit millimetres or of floats in metres, not "
             f"{depth.dtype} {depth.shape}"
         )
-    metres = depth.astype(np.float32) * np.float32(0.001 if depth.dtype == np.uint16 else 1)
-    return np.where((metres > 0) & (metres < np.inf), metres, np.float32(np.nan))
+    return to_metres(depth)
 
 
 def read_labels(path: Path) -> np.ndarray:
@@ -98,34 +97,20 @@ def video_frames(path: Path) -> Iterator[tuple[float, np.ndarray]]:
 def write_image(path: Path, image: np.ndarray) -> None:
     if not cv2.haveImageWriter(f"x{path.suffix}"):
         raise ValueError(f"{path}: no image format has the ending {path.suffix!r}")
-    pixels = (
-        image.view(np.uint8) * np.uint8(255)
-        if image.dtype == bool
-        else image[..., ::-1]
-        if image.ndim == 3
-        else image
-    )
-    path.write_bytes(cv2.imencode(path.suffix, pixels)[1])
+    if image.dtype == bool:
+        image = image * np.uint8(255)
+    path.write_bytes(cv2.imencode(path.suffix, image[..., ::-1] if image.ndim == 3 else image)[1])
 
 
 def write_cloud(path: Path, points: np.ndarray, colours: np.ndarray) -> None:
     """Binary PLY."""
-    properties = [f"property float {axis}" for axis in "xyz"] + [
-        f"property uchar {name}" for name in ("red", "green", "blue")
-    ]
-    header = "\n".join(
-        [
-            "ply",
-            "format binary_little_endian 1.0",
-            f"element vertex {len(points)}",
-            *properties,
-            "end_header",
-            "",
-        ]
+    header = (
+        f"ply\nformat binary_little_endian 1.0\nelement vertex {len(points)}\n"
+        "property float x\nproperty float y\nproperty float z\n"
+        "property uchar red\nproperty uchar green\nproperty uchar blue\nend_header\n"
     )
-    path.write_bytes(
-        header.encode() + np.hstack([np.ascontiguousarray(points, "<f4").view(np.uint8), colours]).tobytes()
-    )
+    vertices = np.hstack([np.ascontiguousarray(points, "<f4").view(np.uint8), colours])
+    path.write_bytes(header.encode() + vertices.tobytes())
 
 
 def write_json(path: Path, content: Any) -> None:

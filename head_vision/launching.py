@@ -89,11 +89,9 @@ def _describe(own: dict[str, tuple[Any, str]], start: Callable[[Arguments], list
 
 
 def _robot(given: Arguments) -> list:
-    head, hardware, top = (
-        Head.load(given["head"]),
-        given["hardware"],
-        join("/", given["namespace"].strip("/")),
-    )
+    head = Head.load(given["head"])
+    hardware = given["hardware"]
+    top = bringup.absolute(given["namespace"])
     nodes = _nodes(given, STEREO + MEMORY + MOTION + ("motor_bridge",) * bool(given["motors"]))
     if hardware != "mock" and "head_driver" in nodes and not head.profile.limits_confirmed:
         raise ValueError(
@@ -195,7 +193,7 @@ def _replay(given: Arguments) -> list:
 
 
 def _suite(given: Arguments, placements: list[Placement], urdf: str, sim_time: bool = False) -> list:
-    top = join("/", given["namespace"].strip("/"))
+    top = bringup.absolute(given["namespace"])
     actions = []
     if _flag(given, "tf"):
         actions.append(

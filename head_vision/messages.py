@@ -11,9 +11,9 @@ import numpy as np
 from rosbags.image import ImageError
 from rosbags.image.image import convert_color, to_cvtype
 
-from head_core import Camera
+from head_core import Camera, Head
 from head_core.geometry import rigid, rotation_about, rotation_vector
-from head_core.images import check_size
+from head_core.images import check_size, to_metres
 
 Message = Any
 Fields = dict[str, Any]
@@ -27,6 +27,11 @@ def nanoseconds(time: Message) -> int:
 
 def stamp_of(message: Message) -> int:
     return nanoseconds(message.header.stamp)
+
+
+def exposure_offset(head: Head | None, rig: str = "") -> int:
+    """What to add to the stamp of a rig's image to get its exposure."""
+    return round(head.rig(rig).time_offset * SECOND) if head else 0
 
 
 def time(stamp: int) -> Fields:
@@ -106,10 +111,8 @@ def to_array(message: Message) -> np.ndarray:
         _, _, kind, channels = to_cvtype(message.encoding)
     except ImageError:
         raise ValueError(f"the image encoding {message.encoding!r} is not supported") from None
-    dtype, data = (
-        np.dtype(kind).newbyteorder(">" if message.is_bigendian else "<"),
-        np.frombuffer(message.data, np.uint8),
-    )
+    dtype = np.dtype(kind).newbyteorder(">" if message.is_bigendian else "<")
+    data = np.frombuffer(message.data, np.uint8)
     rows = message.height * 3 // 2 if message.encoding in ("nv12", "nv21") else message.height
     used = message.width * channels * dtype.itemsize
     if message.step < used or data.size < rows * message.step:
@@ -126,7 +129,8 @@ def to_array(message: Message) -> np.ndarray:
 def to_rgb(message: Message) -> np.ndarray:
     """From an Image or a CompressedImage."""
     if hasattr(message, "format"):
-        pixels, original = _decode(message.data), message.format.partition(";")[0].strip()
+        pixels = _decode(message.data)
+        original = message.format.partition(";")[0].strip()
         # A Bayer mosaic is compressed as it is; any other colour image is stored as BGR.
         layout = {
             1: original[:-1].rstrip("1") if original.startswith("bayer") else "mono",
@@ -153,9 +157,7 @@ def to_depth(message: Message) -> np.ndarray:
         depth = to_array(message)
     else:
         raise ValueError(f"depth must be 16UC1 or 32FC1, not {message.encoding!r}")
-    metres = depth * np.float32(0.001 if depth.dtype == np.uint16 else 1)
-    metres[~((metres > 0) & (metres < np.inf))] = np.nan
-    return metres
+    return to_metres(depth)
 
 
 def _decode(data: Any) -> np.ndarray:
@@ -170,7 +172,8 @@ def _decode_depth(message: Message) -> np.ndarray:
         raise ValueError("RVL-compressed depth is not supported; use PNG or raw depth")
     if "compressedDepth" not in message.format:
         return _decode(message.data)
-    stored, (scale, shift) = _decode(message.data[12:]), np.frombuffer(message.data, "<f4", 2, offset=4)
+    stored = _decode(message.data[12:])
+    scale, shift = np.frombuffer(message.data, "<f4", 2, offset=4)
     return (
         stored
         if message.format.startswith("16UC1")

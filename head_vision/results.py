@@ -34,7 +34,8 @@ def to_disparity(
     message: Message, info: Message, vergence_error: float = 0.0
 ) -> tuple[np.ndarray, StereoGeometry]:
     """`f·b/Z` with NaN, and its geometry. `valid_window` is not trusted."""
-    camera, values = messages.to_camera(info, rectified=True), messages.to_array(message.image)
+    camera = messages.to_camera(info, rectified=True)
+    values = messages.to_array(message.image)
     valid = (values >= max(message.min_disparity, 1e-6)) & (values < np.inf)
     geometry = StereoGeometry(
         camera.pinhole, float(message.t), 0.0, np.reshape(camera.rectification, (3, 3)), vergence_error
@@ -54,10 +55,8 @@ def hypothesis(head: Fields, fixation_id: int, found: ObjectHypothesis | None, p
 
 def hypothesis_in(message: Message, frame: str, pose: np.ndarray) -> Fields:
     """A found object in another frame, in which the message's frame has this pose."""
-    turn, box = (
-        pose[:3, :3],
-        Box(pose @ messages.to_pose(message.box_pose), messages.to_vector(message.box_size)),
-    )
+    turn = pose[:3, :3]
+    box = Box(pose @ messages.to_pose(message.box_pose), messages.to_vector(message.box_size))
     kept = {
         name: getattr(message, name)
         for name in ("fixation_id", "found", "id", "settled", "confidence", "has_plane")
@@ -107,10 +106,8 @@ def markers(head: Fields, found: ObjectHypothesis | None, plane: Plane | None) -
 def head_pose(head: Fields, pose: Pose | None, solved: tuple[str, ...]) -> Fields:
     if pose is None:
         return {"header": head}
-    angles, camera = (
-        [pose.joints[name] for name in solved],
-        messages.pose(rigid(pose.rotation, pose.position)),
-    )
+    angles = [pose.joints[name] for name in solved]
+    camera = messages.pose(rigid(pose.rotation, pose.position))
     return {
         "header": head,
         "found": True,

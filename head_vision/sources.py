@@ -44,13 +44,11 @@ def open_source(path: Path, choices: Choices | None = None) -> Iterator[Source]:
             contents = inspect(bag, choices or Choices())
             if (stream := contents.camera) is None:
                 raise ValueError("; ".join([f"{path}: {contents.lacks['camera']}", *bag.notes]))
-            info, head = (
-                bag.first([stream.info] if stream.info else []).get(stream.info),
-                Head.load(contents.head) if contents.head else None,
-            )
+            info = bag.first([stream.info] if stream.info else []).get(stream.info)
+            head = Head.load(contents.head) if contents.head else None
             camera = messages.to_camera(stream.calibration(info)) if info else None
             homed = contents.corrected or bool(
-                head and contents.joints and set(head.moving(head.rig().left)) <= set(head.profile.absolute)
+                head and contents.joints and set(head.carriers) <= set(head.profile.absolute)
             )
             has_joints = homed or bool(contents.joints and not head)
             yield Source(
@@ -82,7 +80,7 @@ def open_source(path: Path, choices: Choices | None = None) -> Iterator[Source]:
 
 def _from_bag(bag: Bag, topic: str, contents: Contents, head: Head | None) -> Iterator[Picture]:
     history, waiting = JointHistory(), deque[Message]()
-    offset = round(head.rig().time_offset * SECOND) if head else 0
+    offset = messages.exposure_offset(head)
 
     def oldest() -> Picture:
         stamp = messages.stamp_of(image := waiting.popleft())

@@ -48,7 +48,7 @@ class View:
     raw: Camera  # of the image in the file
 
     def rectified(self, at: tuple[int, int]) -> np.ndarray:
-        if not (0 <= at[0] < self.raw.width and 0 <= at[1] < self.raw.height):
+        if not self.raw.holds(at):
             raise ValueError(f"--at {at[0]} {at[1]} is outside the {self.raw.width}×{self.raw.height} image")
         return self.geometry.project(self.raw.rays(at)).round(6)
 
@@ -66,8 +66,7 @@ def from_pair(pair: Pair, chosen: Settings, focal: float = 0, baseline: float = 
         raise ValueError(
             "metres need a calibration: give --calibration, or --focal and --baseline for a rectified pair"
         )
-    disparity = StereoMatcher(**chosen.matcher.model_dump()).match(rectified.left, rectified.right)
-    return View(rectified.left, rectified.metric(disparity), rectified.geometry, raw)
+    return _matched(rectified, raw, chosen)
 
 
 def from_depth(colour: Path, depth: Path, calibration: Path | None, focal: float) -> View:
@@ -82,10 +81,8 @@ def from_depth(colour: Path, depth: Path, calibration: Path | None, focal: float
         )
     if camera.distortion:
         maps = camera.remapping(camera.pinhole)
-        image, metres = (
-            cv2.remap(image, *maps, cv2.INTER_LINEAR),
-            cv2.remap(metres, *maps, cv2.INTER_NEAREST, borderValue=np.nan),
-        )
+        image = cv2.remap(image, *maps, cv2.INTER_LINEAR)
+        metres = cv2.remap(metres, *maps, cv2.INTER_NEAREST, borderValue=np.nan)
     geometry = StereoGeometry(camera.pinhole, DEPTH_BASELINE)
     return View(image, geometry.scale / metres, geometry, camera)
 
@@ -162,14 +159,14 @@ def segment(view: View, at: tuple[int, int], chosen: Settings, out: Path) -> str
 
 def calibrate_eyes(pair: Pair, at: tuple[int, int], distance: float) -> np.ndarray:
     rig, rectified = pair.rectify()
-    view = View(
-        rectified.left,
-        rectified.metric(StereoMatcher().match(rectified.left, rectified.right)),
-        rectified.geometry,
-        rig.cameras[0],
-    )
+    view = _matched(rectified, rig.cameras[0], Settings())
     x, y = np.rint(view.rectified(at)).astype(int)
     return rig.calibrate(rectified, view.disparity, (x, y), distance)
+
+
+def _matched(pair: RectifiedPair, raw: Camera, chosen: Settings) -> View:
+    disparity = StereoMatcher(**chosen.matcher.model_dump()).match(pair.left, pair.right)
+    return View(pair.left, pair.metric(disparity), pair.geometry, raw)
 
 
 def _centred(image: np.ndarray, focal: float) -> Camera:

@@ -62,7 +62,8 @@ class ActivityMap:
             shrink(cv2.compare(part.view(np.uint8), 0, cv2.CMP_GT), self._camera.size)[y, x]
             for part in (found.known, found.mask)
         )
-        gained, seconds = np.array([known, occupied]) * (duration / 255), self._seconds.reshape(2, -1)
+        gained = np.array([known, occupied]) * (duration / 255)
+        seconds = self._seconds.reshape(2, -1)
         kept = 0.5 ** (gained[0] / self.half_life) if self.half_life else 1
         seconds[:, cells] = seconds[:, cells] * kept + gained
 

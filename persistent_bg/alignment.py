@@ -8,7 +8,6 @@ import numpy as np
 from head_core import Camera
 from head_core.simd import kernel, summing_kernel
 
-LEVELS = 3
 POINTS = (1600, 1200, 700)  # for each level, finest first
 TILES = 8  # agreement is judged in TILES × TILES parts of the stored view
 QUIET = 1.5  # grey levels of contrast that count as noise; each halving of the image leaves less
@@ -101,16 +100,16 @@ def _select(
     that value under a turn and a shift; and its tile."""
     (height, width), (fx, fy, cx, cy) = image.shape, intrinsics
     block, border = max(1, round(np.sqrt(height * width / wanted))), 3
-    points, tiles = (
-        np.empty((height * width // block**2 + 1, 10), np.float32),
-        np.empty(height * width // block**2 + 1, np.int32),
-    )
+    points = np.empty((height * width // block**2 + 1, 10), np.float32)
+    tiles = np.empty(height * width // block**2 + 1, np.int32)
     count = 0
     for top in range(border, height - border - block + 1, block):
         for left in range(border, width - border - block + 1, block):
             steepest, u, v = np.float32(0.03), -1, -1
             for row in range(np.uint64(top), np.uint64(top + block)):
-                above, here, below = image[np.int64(row) - 1], image[row], image[np.int64(row) + 1]
+                above = image[np.int64(row) - 1]
+                here = image[row]
+                below = image[np.int64(row) + 1]
                 for column in range(left, left + block):
                     slope = (here[column + 1] - here[column - 1]) ** 2 + (below[column] - above[column]) ** 2
                     if slope > steepest:
@@ -118,10 +117,8 @@ def _select(
             if u < 0:
                 continue
             x, y = (u - cx) / fx, (v - cy) / fy
-            gx, gy = (
-                fx * (image[v, u + 1] - image[v, u - 1]) / 2,
-                fy * (image[v + 1, u] - image[v - 1, u]) / 2,
-            )
+            gx = fx * (image[v, u + 1] - image[v, u - 1]) / 2
+            gy = fy * (image[v + 1, u] - image[v - 1, u]) / 2
             gz = -gx * x - gy * y
             near = np.float64(nearness[v * nearness.shape[0] // height, u * nearness.shape[1] // width])
             if np.isnan(near):
@@ -204,10 +201,8 @@ def _accumulate(
             ):
                 sums[tiles[i], index] += term
 
-    summary, full = (
-        np.zeros((5, TILES * TILES)),
-        image.size / max(1, round(np.sqrt(image.size / 1200))) ** 2 / TILES**2,
-    )
+    summary = np.zeros((5, TILES * TILES))
+    full = image.size / max(1, round(np.sqrt(image.size / 1200))) ** 2 / TILES**2
     summary[0] = sums[:, 1] / np.sqrt(sums[:, 0] * sums[:, 2] + 1e-9)
     summary[1] = np.minimum(sums[:, 0] / (0.3 * full), 1) * (sums[:, 3] >= 5)
     for index in range(3):
@@ -215,7 +210,8 @@ def _accumulate(
     # A tile that shows something else counts for little, and a fainter one is scaled up.
     trust = 0.02 + np.maximum(summary[0], 0) ** 4
     gains = np.minimum(np.sqrt((sums[:, 0] + 0.1) / (sums[:, 2] + 0.1)), 2.5)
-    hessian, pulls = np.zeros((free, free)), np.zeros((TILES * TILES, free))
+    hessian = np.zeros((free, free))
+    pulls = np.zeros((TILES * TILES, free))
     for i in range(len(points)):
         if not np.isnan(seen[i]):
             miss = seen[i] * gains[tiles[i]] - points[i, 3]

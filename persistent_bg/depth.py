@@ -25,7 +25,8 @@ def nearness(grey: np.ndarray, neighbours: list[tuple[np.ndarray, np.ndarray]], 
     costs = np.zeros((len(planes), half.height, half.width), np.float32)
     measured = np.zeros(own.shape, np.uint8)
     for image, motion in neighbours:
-        turn, shift = camera.matrix @ motion[:3, :3] @ np.linalg.inv(half.matrix), camera.matrix @ motion[:3, 3]
+        turn = camera.matrix @ motion[:3, :3] @ np.linalg.inv(half.matrix)
+        shift = camera.matrix @ motion[:3, 3]
         warps = [turn + np.outer(shift, (0, 0, plane)) for plane in planes]
         # A neighbour speaks only where it sees the pixel at every depth.
         far, near = (_warp(np.ones_like(image), warps[end], half, cv2.INTER_NEAREST) for end in (0, -1))
@@ -60,19 +61,16 @@ def _smooth_down(costs: np.ndarray) -> np.ndarray:
     planes, height, width = costs.shape
     total = np.zeros_like(costs)
     for direction in range(2):
-        before, now, floor = (
-            np.zeros((planes, width), np.float32),
-            np.zeros((planes, width), np.float32),
-            np.zeros(width, np.float32),
-        )
+        before = np.zeros((planes, width), np.float32)
+        now = np.zeros((planes, width), np.float32)
+        floor = np.zeros(width, np.float32)
         for step in range(height):
-            row, least = height - 1 - step if direction else step, np.full(width, np.float32(1e9))
+            row = height - 1 - step if direction else step
+            least = np.full(width, np.float32(1e9))
             for plane in range(planes):
-                below, same, above = (
-                    before[max(plane - 1, 0)],
-                    before[plane],
-                    before[min(plane + 1, planes - 1)],
-                )
+                below = before[max(plane - 1, 0)]
+                same = before[plane]
+                above = before[min(plane + 1, planes - 1)]
                 cost, out, summed = costs[plane, row], now[plane], total[plane, row]
                 for x in range(width):
                     best = min(
@@ -94,11 +92,9 @@ def _best(costs: np.ndarray) -> np.ndarray:
     for y in range(height):
         for x in range(width):
             plane = np.argmin(costs[:, y, x])
-            low, here, high = (
-                costs[max(plane - 1, 0), y, x],
-                costs[plane, y, x],
-                costs[min(plane + 1, planes - 1), y, x],
-            )
+            low = costs[max(plane - 1, 0), y, x]
+            here = costs[plane, y, x]
+            high = costs[min(plane + 1, planes - 1), y, x]
             best[y, x] = plane + (
                 (low - high) / (2 * (low + high - 2 * here) + 1e-6) if 0 < plane < planes - 1 else 0
             )

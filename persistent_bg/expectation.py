@@ -134,14 +134,15 @@ def _render(
     """`warp` (3×4) carries a ray and its inverse depth to a pixel of `image`."""
     rows, columns = skipped.shape
     height, width, _ = image.shape
-    colours, inside = np.zeros((3, rows, columns), np.float32), np.zeros((rows, columns), np.bool_)
-    us, vs, pixels = np.empty(columns, np.float32), np.empty(columns, np.float32), image.ravel()
-    right, bottom, zero, half = (
-        np.float32(width - 1.001),
-        np.float32(height - 1.001),
-        np.float32(0),
-        np.float32(0.5),
-    )
+    colours = np.zeros((3, rows, columns), np.float32)
+    inside = np.zeros((rows, columns), np.bool_)
+    us = np.empty(columns, np.float32)
+    vs = np.empty(columns, np.float32)
+    pixels = image.ravel()
+    right = np.float32(width - 1.001)
+    bottom = np.float32(height - 1.001)
+    zero = np.float32(0)
+    half = np.float32(0.5)
     shift = max(
         abs(warp[0, 3] - width / 2 * warp[2, 3]), abs(warp[1, 3] - height / 2 * warp[2, 3])
     ) + width / 2 * abs(warp[2, 3])
@@ -161,16 +162,16 @@ def _render(
             if -half <= u <= right + half and -half <= v <= bottom + half:
                 u, v = min(max(u, zero), right), min(max(v, zero), bottom)
                 x, y = np.int32(u), np.int32(v)
-                at, below, across, down = (
-                    np.uint64(3 * (y * width + x)),
-                    np.uint64(3 * width),
-                    u - np.float32(x),
-                    v - np.float32(y),
-                )
+                at = np.uint64(3 * (y * width + x))
+                below = np.uint64(3 * width)
+                across = u - np.float32(x)
+                down = v - np.float32(y)
                 for channel in range(3):
                     upper, lower = at + np.uint64(channel), at + np.uint64(channel) + below
-                    a, b = np.float32(pixels[upper]), np.float32(pixels[upper + np.uint64(3)])
-                    c, d = np.float32(pixels[lower]), np.float32(pixels[lower + np.uint64(3)])
+                    a = np.float32(pixels[upper])
+                    b = np.float32(pixels[upper + np.uint64(3)])
+                    c = np.float32(pixels[lower])
+                    d = np.float32(pixels[lower + np.uint64(3)])
                     top = a + across * (b - a)
                     colours[channel, row, column] = top + down * (c + across * (d - c) - top)
                 inside[row, column] = True
@@ -187,12 +188,11 @@ def _through_depth(
     """
     u, v = far_u, far_v
     for _ in range(2):
-        row, column = min(max(v / 2, 0), depth.shape[0] - 1), min(max(u / 2, 0), depth.shape[1] - 1)
+        row = min(max(v / 2, 0), depth.shape[0] - 1)
+        column = min(max(u / 2, 0), depth.shape[1] - 1)
         near = depth[np.uint32(row), np.uint32(column)]
         if np.isnan(near):  # unmeasured, which matters unless the camera is close to where the view was taken
             return (far_u, far_v) if shift < HARMLESS_SHIFT else (np.float32(np.nan), np.float32(np.nan))
-        u, v = (
-            far_u + near * (warp[0, 3] - far_u * warp[2, 3]),
-            far_v + near * (warp[1, 3] - far_v * warp[2, 3]),
-        )
+        u = far_u + near * (warp[0, 3] - far_u * warp[2, 3])
+        v = far_v + near * (warp[1, 3] - far_v * warp[2, 3])
     return u, v

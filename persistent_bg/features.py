@@ -34,11 +34,9 @@ def measure(seen: np.ndarray, expectation: Expectation) -> Features:
     """From the colour planes of an image and of the empty room."""
     expected, known = expectation.colours, expectation.known
     lighting = light.estimate(seen, expected, known, expectation.clipped_at)
-    cells, ratios, difference = (
-        np.empty((len(NAMES), *known.shape), np.float32),
-        np.empty_like(seen),
-        np.zeros_like(seen[0]),
-    )
+    cells = np.empty((len(NAMES), *known.shape), np.float32)
+    ratios = np.empty_like(seen)
+    difference = np.zeros_like(seen[0])
     flat = [part.reshape(len(part), -1) for part in (seen, expected, lighting.gains, ratios, cells)]
     _compare(*flat, expectation.clipped_at, lighting.noise.ravel(), difference.ravel())
     cells[1:3] *= lighting.unclipped
@@ -68,13 +66,11 @@ def _compare(
     """Fills the ratios under the local light, the features of brightness and tint, and the difference."""
     f = np.float32
     for channel in range(3):
-        values, stored, gain, ratio, clipped = (
-            seen[channel],
-            expected[channel],
-            gains[channel],
-            ratios[channel],
-            f(0.98) * whites[channel],
-        )
+        values = seen[channel]
+        stored = expected[channel]
+        gain = gains[channel]
+        ratio = ratios[channel]
+        clipped = f(0.98) * whites[channel]
         for i in range(noise.size):
             value, middle = values[i] + DARK, stored[i] + DARK
             # What was clipped when it was stored may be brighter than it looks.

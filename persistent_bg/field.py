@@ -66,7 +66,8 @@ def decode(features: Features, weights: Weights, prior: np.ndarray | float = 0.0
     scores = np.full_like(evidence, -10)
     if width:
         top, left = max(y - MARGIN, 0), max(x - MARGIN, 0)
-        bottom, right = min(y + height + MARGIN, len(scores)), min(x + width + MARGIN, scores.shape[1])
+        bottom = min(y + height + MARGIN, len(scores))
+        right = min(x + width + MARGIN, scores.shape[1])
         across = np.einsum("k,kij->ij", gamma, features.across[:, top:bottom, left : right - 1])
         down = np.einsum("k,kij->ij", gamma, features.down[:, top : bottom - 1, left:right])
         beliefs = propagate(evidence[None, top:bottom, left:right], across, down, SWEEPS, best=True)
@@ -79,7 +80,8 @@ def decode(features: Features, weights: Weights, prior: np.ndarray | float = 0.0
 def _trim(scores: np.ndarray, difference: np.ndarray) -> None:
     """Blur and video coding spread a strong change beyond its outline. This moves the rim back, in place."""
     around = np.ones((RIM, RIM), np.uint8)
-    peak, rim = cv2.dilate(difference, around), cv2.erode(scores, around) <= 0
+    peak = cv2.dilate(difference, around)
+    rim = cv2.erode(scores, around) <= 0
     np.minimum(scores, 8 * (difference / (peak + 1) - TRIM), out=scores, where=rim & (peak > STRONG_CHANGE))
     scores[:] = cv2.morphologyEx(scores, cv2.MORPH_CLOSE, None)
 
@@ -96,10 +98,8 @@ def log_likelihood(
         theta, gamma = np.split(vector, [len(features.cells)])
         given = (labels >= 0) & features.known
         cells, truth = features.cells * given, labels > 0
-        across, down = (
-            features.across * (given[:, 1:] & given[:, :-1]),
-            features.down * (given[1:] & given[:-1]),
-        )
+        across = features.across * (given[:, 1:] & given[:, :-1])
+        down = features.down * (given[1:] & given[:-1])
 
         def sums(foreground: np.ndarray, unequal_across: np.ndarray, unequal_down: np.ndarray) -> np.ndarray:
             edges = np.tensordot(across, unequal_across) + np.tensordot(down, unequal_down)  # noqa: B023
@@ -169,10 +169,8 @@ def calibrate(weights: Weights, examples: Sequence[Example]) -> Weights:
         for features, labels in examples:
             given = (labels >= 0) & features.known
             found, truth = (decode(features, trial) > 0)[given], labels[given] > 0
-            hits, errors = (
-                2 * np.sum(found & truth) + 50,
-                np.sum(found & ~truth) + MISS_WEIGHT * np.sum(truth & ~found),
-            )
+            hits = 2 * np.sum(found & truth) + 50
+            errors = np.sum(found & ~truth) + MISS_WEIGHT * np.sum(truth & ~found)
             scores.append(hits / (hits + errors))  # the 50 keeps an empty frame from being 0/0
         return float(np.mean(scores))
 

@@ -19,7 +19,9 @@ class Interpolator:
         self._features = [Features.find(to_grey(room.store.image(view.record.id))) for view in room.views]
 
     def locate(self, grey: np.ndarray, known: Joints) -> Pose | None:
-        room, query, names = self.room, Features.find(grey), self.room.head.profile.solved
+        room = self.room
+        query = Features.find(grey)
+        names = self.room.head.profile.solved
         matches = [query.match(features) for features in self._features]
         angles = np.array([[view.record.joints[name] for name in names] for view in self.views])
         ranked = np.argsort([-len(pairs) for pairs in matches], kind="stable")
@@ -46,9 +48,8 @@ class Interpolator:
         share = (phi[0] - phi[1]) / np.where(phi[2] == phi[1], np.nan, phi[2] - phi[1])
         pan = angles[first, 0] + share * wrap(angles[second, 0] - angles[first, 0])
         psi = angles[[first, second], 1, None] + lam[1:]  # equation 4
-        estimates = np.column_stack([pan, psi[0] + share * (psi[1] - psi[0]) - lam[0]])[
-            np.isfinite(share)
-        ]  # equation 6
+        tilt = psi[0] + share * (psi[1] - psi[0]) - lam[0]  # equation 6
+        estimates = np.column_stack([pan, tilt])[np.isfinite(share)]
         agreeing = (
             estimates[np.linalg.norm(estimates - np.median(estimates, axis=0), axis=1) < AGREEMENT]
             if len(estimates)

@@ -36,8 +36,7 @@ class Lens:
     @cached_property
     def rays(self) -> np.ndarray:
         """x and y of the ray behind each of the `cells`, as (2, height, width)."""
-        pixels = np.dstack(np.meshgrid(np.arange(self.cells.width), np.arange(self.cells.height)))
-        return np.ascontiguousarray(np.moveaxis(self.cells.rays(pixels)[..., :2], 2, 0), np.float32)
+        return np.ascontiguousarray(np.moveaxis(self.cells.all_rays()[..., :2], 2, 0), np.float32)
 
     @cached_property
     def _maps(self) -> tuple[np.ndarray, np.ndarray]:

@@ -47,7 +47,8 @@ def estimate(seen: np.ndarray, expected: np.ndarray, known: np.ndarray, white: n
     local = np.array([cv2.resize(plane, known.shape[::-1]) for plane in local])
     # The band along a sharp edge of light proves nothing itself, so it may take the light of either side.
     level = np.where(proven, cv2.blur(ratios[1], WINDOW), local[1])
-    darkest, brightest = cv2.erode(level, SHARP_EDGE), cv2.dilate(level, SHARP_EDGE)
+    darkest = cv2.erode(level, SHARP_EDGE)
+    brightest = cv2.dilate(level, SHARP_EDGE)
     local += (cv2.min(cv2.max(ratios[1], darkest), brightest) - local[1]) * (brightest - darkest > 0.12)
     gains = np.exp(local)
     return Lighting(gains, cues[0], cues[2], proven, seeds, (~glare).astype(np.float32))
@@ -110,7 +111,8 @@ def _cues(
     those among them that are lit as most are."""
     f = np.float32
     cues = np.empty((3, *green.shape), np.float32)
-    quiet, seeds = np.empty(green.shape, np.uint8), np.empty(green.shape, np.uint8)
+    quiet = np.empty(green.shape, np.uint8)
+    seeds = np.empty(green.shape, np.uint8)
     for y in range(green.shape[0]):
         for x in range(green.shape[1]):
             deviation = noise[0] / (green[y, x] + DARK)
@@ -143,10 +145,13 @@ def _carry(
     """The quiet parts that hold enough seeds or keep the room's texture, and their ratios on a grid of a
     quarter the size, spread over its gaps."""
     height, width = parts.shape
-    votes, products = np.zeros(count, np.int32), np.zeros((count, 3), np.float32)
+    votes = np.zeros(count, np.int32)
+    products = np.zeros((count, 3), np.float32)
     for y in range(height):
         for x in range(y & 1, width, 2):
-            part, stored, now = parts[y, x], texture[y, x], texture[y, x] + change[y, x]
+            part = parts[y, x]
+            stored = texture[y, x]
+            now = texture[y, x] + change[y, x]
             votes[part] += 9 if seeds[y, x] else -1
             for index, term in enumerate((stored * now, (stored * now) ** 2, stored * stored)):
                 products[part, index] += term
@@ -155,7 +160,8 @@ def _carry(
     lit |= votes > SEEDED * height * width
     lit[0] = False
     rows, columns = max(height // 4, 1), max(width // 4, 1)
-    proven, sums = np.empty((height, width), np.bool_), np.zeros((rows, columns, 4), np.float32)
+    proven = np.empty((height, width), np.bool_)
+    sums = np.zeros((rows, columns, 4), np.float32)
     for y in range(height):
         for x in range(width):
             proven[y, x] = lit[parts[y, x]]

@@ -52,16 +52,15 @@ class Localizer:
     """Answers only when sure. The keywords are those of `LocalizationSettings`."""
 
     def __init__(self, store: BackgroundStore, **settings: Any) -> None:
-        self.settings, self.room = LocalizationSettings.parse(settings), Room(store)
+        self.settings = LocalizationSettings.parse(settings)
+        self.room = Room(store)
         self._index: Search | Interpolator | None = None
 
     def locate(self, image: np.ndarray, known: Joints | None = None) -> Pose | None:
         """With no prior. `known` holds the joints that carry the camera and that vision does not solve."""
         with self.room.current():
-            start, grey = (
-                {**(known or {}), **dict.fromkeys(self.room.head.profile.solved, 0.0)},
-                self._grey(image),
-            )
+            start = {**(known or {}), **dict.fromkeys(self.room.head.profile.solved, 0.0)}
+            grey = self._grey(image)
             upright = self.room.pose(start)
             if not self.room.views:
                 return None
@@ -131,7 +130,9 @@ class Localizer:
             joints = self.room.head.turn_to(self.room.frame, rotation, {**start, **self._solved(view)})[0]
             match = self._settle(image, view, joints, self.room.pose(joints)[:3, :3], (2,))
             if match.fit.share > 0.6 * self.settings.least_share:
-                rough.append((match.fit.share * np.sqrt(match.fit.support + 0.5), match.joints, match.rotation))
+                rough.append(
+                    (match.fit.share * np.sqrt(match.fit.support + 0.5), match.joints, match.rotation)
+                )
 
         poses: list[Pose] = []
         needed = 0.0

@@ -3,7 +3,7 @@
 import numpy as np
 
 from head_core import Head
-from head_core.geometry import rotation_vector
+from head_core.geometry import nearest_rotation, rotation_vector
 from head_core.head import Joints
 
 STIFFNESS = 0.02  # holds at zero what the turns do not show
@@ -22,23 +22,11 @@ def fit_mount(turns: list[tuple[Joints, Joints, np.ndarray]]) -> np.ndarray:
     )
     measured = np.array([rotation_vector(turn) for *_, turn in turns])
     # The mount carries each measured axis onto the expected one.
-    return _nearest_rotation(expected.T @ measured + STIFFNESS**2 * np.eye(3))
+    return nearest_rotation(expected.T @ measured + STIFFNESS**2 * np.eye(3))
 
 
 def mean_mount(joints: list[dict[str, float]], rotations: list[np.ndarray]) -> np.ndarray:
     """The mount that best explains cameras whose rotations are known."""
     head = Head.pan_tilt()
-    return _nearest_rotation(
-        np.sum(
-            [
-                head.pose("camera", angles)[:3, :3].T @ turn
-                for angles, turn in zip(joints, rotations, strict=True)
-            ],
-            axis=0,
-        )
-    )
-
-
-def _nearest_rotation(matrix: np.ndarray) -> np.ndarray:
-    left, _, right = np.linalg.svd(matrix)
-    return left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right
+    poses = [head.pose("camera", angles) for angles in joints]
+    return nearest_rotation(np.einsum("nji,njk->ik", np.array(poses)[:, :3, :3], rotations))

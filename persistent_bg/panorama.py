@@ -14,7 +14,9 @@ def panorama(room: Room, rows: int = 720) -> np.ndarray:
     camera = room.camera
     with room.current():
         # The first appearance of each view, thinned where the views are dense.
-        chosen = [room.keys[index] for index in spaced([view.gaze for view in room.keys], 0.75 * room.spacing)]
+        chosen = [
+            room.keys[index] for index in spaced([view.gaze for view in room.keys], 0.75 * room.spacing)
+        ]
 
         def draw(
             rows: int, gains: np.ndarray, power: int

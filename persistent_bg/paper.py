@@ -19,8 +19,7 @@ def measure(room: Room, image: np.ndarray, rotation: np.ndarray, local_matching:
     height, width = grey.shape
     stored = np.full_like(grey, np.nan)
     if views:
-        pixels = np.dstack(np.meshgrid(np.arange(width), np.arange(height)))
-        rays = room.lens.small.rays(pixels) @ rotation.T @ views[0].pose[:3, :3]
+        rays = room.lens.small.all_rays() @ rotation.T @ views[0].pose[:3, :3]
         maps = room.camera.project(np.where(rays[..., 2:] > 0, rays, np.nan)).astype(np.float32)
         stored = cv2.remap(
             room.preview(views[0]).astype(np.float32),
@@ -30,7 +29,8 @@ def measure(room: Room, image: np.ndarray, rotation: np.ndarray, local_matching:
             borderValue=np.nan,
         )
     dx, dy = most_common_shift(grey, stored)
-    padded, reach = np.pad(stored, SEARCH + 1, constant_values=np.nan), (-1, 0, 1) if local_matching else (0,)
+    padded = np.pad(stored, SEARCH + 1, constant_values=np.nan)
+    reach = (-1, 0, 1) if local_matching else (0,)
 
     def ssd(x: int, y: int) -> np.ndarray:
         squares = (grey - padded[SEARCH + 1 + y :, SEARCH + 1 + x :][:height, :width]) ** 2

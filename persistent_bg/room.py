@@ -131,8 +131,11 @@ class Room:
 
     def _place(self, views: list[View]) -> None:
         self.__dict__.pop("pose_error", None)
-        self.views, self._gazes = views, np.reshape([view.gaze for view in views], (-1, 3))
-        crowds = np.array([np.count_nonzero(self._gazes @ gaze > np.cos(self.spacing)) for gaze in self._gazes])
+        self.views = views
+        self._gazes = np.reshape([view.gaze for view in views], (-1, 3))
+        crowds = np.array(
+            [np.count_nonzero(self._gazes @ gaze > np.cos(self.spacing)) for gaze in self._gazes]
+        )
         appearances = Counter(view.record.view for view in views)
         refreshed = np.array([appearances[view.record.view] > 1 for view in views], bool)
         self._is_key = refreshed | (crowds <= CROWD)

@@ -61,7 +61,8 @@ class Search:
         )
         guesses = []
         for key in np.argsort(-scores.max(axis=1))[:GUESSES]:
-            view, (row, column) = self._keys[key], divmod(scores[key].argmax(), len(self._columns))
+            view = self._keys[key]
+            row, column = divmod(scores[key].argmax(), len(self._columns))
             turn = rotation_about(np.array([-self._rows[row], self._columns[column], 0]) * self._pitch)
             guesses.append(
                 (

@@ -24,7 +24,8 @@ def directions(rows: int) -> np.ndarray:
 def cell_of(direction: np.ndarray, rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The row and column of each direction, which need not be of unit length."""
     x, y, z = np.moveaxis(direction, -1, 0)
-    row, column = np.arctan2(np.hypot(x, y), z) * rows / np.pi, (np.pi - np.arctan2(y, x)) * rows / np.pi
+    row = np.arctan2(np.hypot(x, y), z) * rows / np.pi
+    column = (np.pi - np.arctan2(y, x)) * rows / np.pi
     return np.minimum(row.astype(int), rows - 1), column.astype(int) % (2 * rows)
 
 
@@ -58,16 +59,13 @@ def in_view(camera: Camera, rotation: np.ndarray, rows: int) -> tuple[np.ndarray
 @kernel
 def _within(cells: np.ndarray, rotation: np.ndarray, angle: float) -> tuple[np.ndarray, np.ndarray]:
     rows, columns, _ = cells.shape
-    polar, least = np.arccos(min(max(rotation[2, 2], -1), 1)), np.cos(angle)
-    first, last = (
-        max(int((polar - angle) * rows / np.pi), 0),
-        min(int((polar + angle) * rows / np.pi) + 1, rows),
-    )
-    indices, rays, count = (
-        np.empty((last - first) * columns, np.int64),
-        np.empty(((last - first) * columns, 3)),
-        0,
-    )
+    polar = np.arccos(min(max(rotation[2, 2], -1), 1))
+    least = np.cos(angle)
+    first = max(int((polar - angle) * rows / np.pi), 0)
+    last = min(int((polar + angle) * rows / np.pi) + 1, rows)
+    indices = np.empty((last - first) * columns, np.int64)
+    rays = np.empty(((last - first) * columns, 3))
+    count = 0
     for row in range(first, last):
         for column in range(columns):
             x, y, z = cells[row, column, 0], cells[row, column, 1], cells[row, column, 2]

@@ -175,11 +175,9 @@ class BackgroundStore:
         image = to_rgb(check_image(image, "image", self.camera.size))
         head = self.head or Head.pan_tilt()
         head.pose(head.rig().left, joints)
-        angles = json.dumps({name: float(joints[name]) for name in head.moving(head.rig().left)})
-        preview, picture = (
-            _png(self.lens.straighten(to_grey(image))),
-            _png(cv2.cvtColor(image, cv2.COLOR_RGB2BGR)),
-        )
+        angles = json.dumps({name: float(joints[name]) for name in head.carriers})
+        preview = _png(self.lens.straighten(to_grey(image)))
+        picture = _png(cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
         measured = json.dumps(None if rotation is None else np.ravel(rotation).tolist())
         with self._writing():
             if self.frozen:
@@ -189,20 +187,10 @@ class BackgroundStore:
                     raise StoreError(f"{self.path} holds the limit of {MAX_VIEWS} views")
                 view = self._db.execute("INSERT INTO views VALUES (NULL, ?)", (angles,)).lastrowid
             self._db.execute("DELETE FROM images WHERE id = ?", (replacing,))
-            row = (
-                view,
-                angles,
-                measured,
-                homed,
-                time.time(),
-                _checksum(angles, measured, preview, picture),
-                preview,
-                picture,
-            )
-            return (
-                self._db.execute("INSERT INTO images VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
-                or 0
-            )
+            checksum = _checksum(angles, measured, preview, picture)
+            row = view, angles, measured, homed, time.time(), checksum, preview, picture
+            added = self._db.execute("INSERT INTO images VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        return added.lastrowid or 0
 
     def freeze(self, frozen: bool = True) -> None:
         """A frozen store's views do not change. Its activity map still does."""

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import breadth_first_order, connected_components, mini
 from scipy.spatial.transform import Rotation
 
 from head_core import Camera
-from head_core.geometry import cross, unit
+from head_core.geometry import cross, nearest_rotation, unit
 from persistent_bg.matching import Features
 
 FEWEST_MATCHES, KEPT_MATCHES = 16, 60
@@ -92,9 +92,9 @@ def _pairs(features: list[Features]) -> list[tuple[int, int]]:
 
 def _turn(each: Link, camera: Camera) -> tuple[np.ndarray, float]:
     """The second image's rotation in the first's frame, and the misfit in pixels."""
-    ours, theirs = unit(camera.rays(each.ours)), unit(camera.rays(each.theirs))
-    left, _, right = np.linalg.svd(ours.T @ theirs)
-    turn = left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right
+    ours = unit(camera.rays(each.ours))
+    theirs = unit(camera.rays(each.theirs))
+    turn = nearest_rotation(ours.T @ theirs)
     return turn, float(np.linalg.norm(ours - theirs @ turn.T, axis=1).mean() * camera.fx)
 
 
@@ -134,7 +134,8 @@ def _adjust(
 
     Also gives each link's misfit.
     """
-    sizes, place = [len(each.ours) for each in links], {image: index for index, image in enumerate(images)}
+    sizes = [len(each.ours) for each in links]
+    place = {image: index for index, image in enumerate(images)}
     ends = np.repeat([(place[each.first], place[each.second]) for each in links], sizes, axis=0).T
     pixels = np.array(
         [np.concatenate([each.ours for each in links]), np.concatenate([each.theirs for each in links])]
@@ -185,7 +186,8 @@ def _adjust(
 
 def _upright(rotations: np.ndarray) -> np.ndarray:
     """From the survey's frame to the base's. A pan-tilt camera's x axis keeps one angle to the pan axis."""
-    sideways, mean_up = rotations[:, :, 0], -rotations[:, :, 1].mean(axis=0)
+    sideways = rotations[:, :, 0]
+    mean_up = -rotations[:, :, 1].mean(axis=0)
     # Where the camera hardly panned, its x axis is taken to be level and its own up decides the rest.
     scatter = (
         np.cov(sideways.T) + 0.01 * sideways.T @ sideways / len(sideways) - 1e-5 * np.outer(mean_up, mean_up)

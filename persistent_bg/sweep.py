@@ -28,7 +28,8 @@ def changed(image: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Where two aligned pictures show different things, exposure and thin slivers aside."""
     gain = np.median((image[::8, ::8] + 8.0) / (other[::8, ::8] + 8.0), axis=(0, 1))
     side = max(3, len(image) // 96) | 1
-    ours, theirs = cv2.blur(image, (side, side)), cv2.blur(cv2.multiply(other, (*gain, 0)), (side, side))
+    ours = cv2.blur(image, (side, side))
+    theirs = cv2.blur(cv2.multiply(other, (*gain, 0)), (side, side))
     different = np.max(cv2.split(cv2.absdiff(ours, theirs)), axis=0) > 20
     return (
         cv2.morphologyEx(different.view(np.uint8), cv2.MORPH_OPEN, np.ones((side + 2, side + 2), np.uint8))

@@ -40,7 +40,6 @@ def teach(
     head: Head | None = None,
     *,
     homed: bool = False,
-    progress: Callable[[str], None] = lambda _: None,
 ) -> list[Shot]:
     """Creates a store, and returns every frame that could be placed.
 
@@ -64,12 +63,9 @@ def teach(
             kept.append((index, clue))
         if not kept:
             raise ValueError("there are no frames to teach from")
-        shots, surveyed = (
-            [clue for _, clue in kept if isinstance(clue, Shot)],
-            not isinstance(kept[0][1], Shot),
-        )
+        shots = [clue for _, clue in kept if isinstance(clue, Shot)]
+        surveyed = not isinstance(kept[0][1], Shot)
         if surveyed:
-            progress("Finding the angles")
             camera, shots = _survey(
                 {index: clue for index, clue in kept if isinstance(clue, Features)},
                 image.shape[1::-1],
@@ -77,7 +73,6 @@ def teach(
             )
         assert camera
 
-        progress("Storing the views")
         with BackgroundStore.create(path, camera, None if surveyed else head) as store:
             for shot in _views(shots, VIEW_STEP * camera.field_of_view.min()):
                 view = _without_people(shot, shots, camera, load)
@@ -94,10 +89,14 @@ def _thin(
     frames: Iterable[tuple[np.ndarray, Joints | None]], camera: Camera | None, head: Head
 ) -> Iterator[tuple[int, np.ndarray, Shot | Features]]:
     """The frames at which the camera has turned, and a few more wherever it rests."""
-    size, last, last_index, rests = camera.size if camera else None, None, 0, 0
+    size = camera.size if camera else None
+    last = None
+    last_index = 0
+    rests = 0
     for index, (image, joints) in enumerate(frames):
         image = to_rgb(check_image(image, f"frame {index}", size))
-        size, clue = (image.shape[1], image.shape[0]), _clue(index, image, joints, camera, head)
+        size = (image.shape[1], image.shape[0])
+        clue = _clue(index, image, joints, camera, head)
         if last is not None and type(last) is not type(clue):
             raise ValueError(f"frame {index}: either all frames have joints, or none")
         if isinstance(clue, Shot) and isinstance(last, Shot) and camera:

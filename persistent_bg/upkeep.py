@@ -13,9 +13,8 @@ from persistent_bg.pose import Pose
 from persistent_bg.room import Room, View
 from persistent_bg.store import BackgroundStore
 
-NEAR_VIEW = np.radians(
-    3
-)  # a view is refreshed only this close to where it was taught, so that it cannot wander
+# A view is refreshed only this close to where it was taught, so that it cannot wander.
+NEAR_VIEW = np.radians(3)
 STILL = np.radians(0.5)  # per second
 LONGEST_GAP = 2.0  # seconds between two results that still count as watching
 OTHER_LIGHT = 0.12  # log ratio, beyond exposure, that makes another appearance
@@ -84,13 +83,12 @@ class Upkeep:
             return 0
         room, camera, pose = self.room, self.room.store.camera, found.pose
         reach = camera.width // 25 | 1  # its shadow, and its parallax
-        grown, image = cv2.dilate(found.mask.view(np.uint8), np.ones((reach, reach), np.uint8)), to_rgb(image)
+        grown = cv2.dilate(found.mask.view(np.uint8), np.ones((reach, reach), np.uint8))
+        image = to_rgb(image)
         with room.current():
             views = room.nearest(pose.rotation, keys_only=False)
-        rays, changed = (
-            camera.rays(np.dstack(np.meshgrid(np.arange(camera.width), np.arange(camera.height)))),
-            0,
-        )
+        rays = camera.all_rays()
+        changed = 0
         for view in views:
             turned = rays @ view.pose[:3, :3].T @ pose.rotation
             maps = np.where(turned[..., 2:] > 0.2, camera.project(turned), -1e4).astype(np.float32)
@@ -98,7 +96,8 @@ class Upkeep:
                 cv2.remap(part, maps, None, cv2.INTER_NEAREST) > 0 for part in (grown, np.ones_like(grown))
             )
             if covered.any():
-                old, new = room.store.image(view.record.id), cv2.remap(image, maps, None, cv2.INTER_LINEAR)
+                old = room.store.image(view.record.id)
+                new = cv2.remap(image, maps, None, cv2.INTER_LINEAR)
                 rest = seen & ~covered
                 gain = np.median((old[rest] + 1.0) / (new[rest] + 1.0), axis=0) if rest.any() else 1
                 old[covered] = np.clip(new[covered] * gain, 0, 255)
@@ -121,7 +120,8 @@ class Upkeep:
         self, image: np.ndarray, pose: Pose, near: View, own_view: bool = False, replacing: int | None = None
     ) -> None:
         record = near.record
-        rotation, view = pose.rotation if record.rotation else None, None if own_view else record.view
+        rotation = pose.rotation if record.rotation else None
+        view = None if own_view else record.view
         self.room.store.add(
             image, pose.joints, homed=record.homed, rotation=rotation, view=view, replacing=replacing
         )

@@ -130,11 +130,9 @@ class Probe:
         import rclpy
         from rclpy.executors import SingleThreadedExecutor
 
-        self.node, self.executor, self.check = (
-            rclpy.create_node("probe", context=context),
-            SingleThreadedExecutor(context=context),
-            check,
-        )
+        self.node = rclpy.create_node("probe", context=context)
+        self.executor = SingleThreadedExecutor(context=context)
+        self.check = check
         self.executor.add_node(self.node)
         self.namespace = ""
 
@@ -189,7 +187,8 @@ class Probe:
         self.until(client.server_is_ready)
         self.pause(0.3)
         for _ in range(10):  # a killed server stays in the graph for a while, and swallows the goal
-            sent, end = client.send_goal_async(fill(kind.Goal(), goal)), time.monotonic() + 3
+            sent = client.send_goal_async(fill(kind.Goal(), goal))
+            end = time.monotonic() + 3
             if self.until(lambda sent=sent, end=end: sent.done() or time.monotonic() > end) and sent.done():
                 break
         handle = sent.result()

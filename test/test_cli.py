@@ -41,7 +41,8 @@ def stills(tmp_path_factory):
     with World(head, SceneSettings(seed=6)) as world:
         thing, camera = world.things()[0], world.cameras["foveal_left_optical"]
         world.set(joints := look_at(head, thing.pose[:3, 3], dict.fromkeys(head.joints, 0.0)))
-        (left, depth), (right, _) = world.look("foveal_left_optical"), world.look("foveal_right_optical")
+        left, depth = world.look("foveal_left_optical")
+        right, _ = world.look("foveal_right_optical")
         centre = np.linalg.solve(world.pose("foveal_left_optical"), thing.pose)[:3, 3]
     for name, image in (("left", left), ("right", right), ("depth", np.rint(depth * 1000).astype(np.uint16))):
         files.write_image(folder / f"{name}.png", image)

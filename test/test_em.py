@@ -24,11 +24,9 @@ class Problem:
         self.y, self.x = np.indices((8, 9)).reshape(2, -1).astype(float)
         disparity = (0.3 * self.x + 0.5 * self.y + 6 + rng.normal(0, 1, 72)).astype(np.float32)
         disparity[rng.random(72) < missing] = np.nan
-        self.d, self.valid, self.bins = (
-            disparity.astype(float),
-            np.isfinite(disparity),
-            rng.integers(0, BINS, 72),
-        )
+        self.d = disparity.astype(float)
+        self.valid = np.isfinite(disparity)
+        self.bins = rng.integers(0, BINS, 72)
         self.weights = rng.dirichlet(np.ones(3), 72).T.astype(np.float32)
         self.cells = Cells.sample(np.zeros((8, 9, 3), np.uint8), disparity.reshape(8, 9), 1)
         statistics = Statistics.gather(

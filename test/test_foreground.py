@@ -102,10 +102,8 @@ def test_what_was_never_seen_is_unknown(tripod, store, tmp_path):
     ("preset", "light", "least"), [("default", 0.0, 0.95), ("default", 1.0, 0.92), ("paper", 0.0, 0.4)]
 )
 def test_the_simulated_figure_is_found_through_parallax(bisight_room, preset, light, least):
-    detector, scene = (
-        ForegroundDetector(bisight_room.store, preset=preset),
-        bisight_room.scene.model_copy(update={"figure": True, "light_change": light}),
-    )
+    detector = ForegroundDetector(bisight_room.store, preset=preset)
+    scene = bisight_room.scene.model_copy(update={"figure": True, "light_change": light})
     assert (
         f_measure(
             [
@@ -118,10 +116,8 @@ def test_the_simulated_figure_is_found_through_parallax(bisight_room, preset, li
 
 
 def test_the_empty_simulated_room_stays_empty(bisight_room):
-    detector, scene = (
-        ForegroundDetector(bisight_room.store),
-        bisight_room.scene.model_copy(update={"light_change": 1.0}),
-    )
+    detector = ForegroundDetector(bisight_room.store)
+    scene = bisight_room.scene.model_copy(update={"light_change": 1.0})
     assert (
         np.mean(
             [
@@ -153,7 +149,8 @@ def exact_scores(features, weights):
 
 
 def test_the_training_objective_is_exact_on_a_chain():
-    features, weights = chain(np.random.default_rng(0), 8), np.array([-0.4, 1.3, 0.7])
+    features = chain(np.random.default_rng(0), 8)
+    weights = np.array([-0.4, 1.3, 0.7])
 
     def exact(weights):
         scores = exact_scores(features, weights)[1]
@@ -167,7 +164,9 @@ def test_the_training_objective_is_exact_on_a_chain():
 
 
 def test_training_recovers_the_weights_that_drew_the_labels():
-    rng, true, examples = np.random.default_rng(0), np.array([-0.5, 1.5, 0.3]), []
+    rng = np.random.default_rng(0)
+    true = np.array([-0.5, 1.5, 0.3])
+    examples = []
     for _ in range(250):
         labellings, scores = exact_scores(features := chain(rng, 10), true)
         examples.append((features, rng.choice(labellings, p=np.exp(scores - logsumexp(scores)))[None]))
@@ -217,11 +216,9 @@ def watch(store, upkeep, image, start, seconds):
 
 
 def test_views_refresh_only_after_a_quiet_period_and_keep_a_few_appearances(tripod, store):
-    upkeep, empty, taught = (
-        Upkeep(store, quiet_period=5),
-        tripod.look(0.15, 0.1),
-        [record.id for record in store.records()],
-    )
+    upkeep = Upkeep(store, quiet_period=5)
+    empty = tripod.look(0.15, 0.1)
+    taught = [record.id for record in store.records()]
     lamps = [
         (empty * np.linspace(*ends, 320)[:, None]).astype(np.uint8) for ends in ((0.5, 1), (1, 0.5), (1, 1))
     ]
@@ -246,7 +243,8 @@ def test_views_refresh_only_after_a_quiet_period_and_keep_a_few_appearances(trip
 
 
 def test_an_accepted_change_becomes_the_room_from_every_pose(tripod, store):
-    detector, (image, truth) = ForegroundDetector(store), with_person(tripod.look(**POSE))
+    detector = ForegroundDetector(store)
+    image, truth = with_person(tripod.look(**POSE))
     assert Upkeep(store).accept(image, detector.detect(image, POSE)) == 10
     assert not detector.detect(image, POSE).regions
     assert f_measure([(detector.detect(tripod.look(**POSE), POSE).mask, truth)]) > 0.9

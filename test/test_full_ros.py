@@ -96,11 +96,13 @@ def wait_for_controller(probe, head):
 @pytest.mark.parametrize("controller", ["trajectory", "forward"])
 @pytest.mark.parametrize("name", ["armar3", "bisight"])
 def test_the_driver_fixates_through_ros2_control(launch, tmp_path, name, controller):
-    head, point = Head.load(variant(tmp_path, name, controller)), (0.8, 0.3, -0.2)
+    head = Head.load(variant(tmp_path, name, controller))
+    point = (0.8, 0.3, -0.2)
     with launch(
         "robot", f"head:={head.folder}", "nodes:=head_driver", "namespace:=lab", namespace="/lab"
     ) as probe:
-        raw, frames = probe.listen("/lab/joint_states", JOINTS), probe.listen("/tf", "tf2_msgs/msg/TFMessage")
+        raw = probe.listen("/lab/joint_states", JOINTS)
+        frames = probe.listen("/tf", "tf2_msgs/msg/TFMessage")
         wait_for_controller(probe, head)
         assert not np.any([state.position for state in raw])
         assert "success=True" in ros2(
@@ -152,10 +154,8 @@ def test_topic_based_hardware_neither_jumps_at_start_nor_resumes_after_a_dropout
         f"motors:={tmp_path}/motors.py",
         "nodes:=head_driver,motor_bridge",
     ) as probe:
-        motors, homed = (
-            probe.listen("/hardware/joint_states", JOINTS),
-            probe.listen("/head/joint_states", JOINTS),
-        )
+        motors = probe.listen("/hardware/joint_states", JOINTS)
+        homed = probe.listen("/head/joint_states", JOINTS)
         wait_for_controller(probe, head)
         probe.until(lambda: homed and len(motors) > 100)
         assert {tuple(state.position) for state in motors} == {(0.4, 0.2)}
@@ -187,10 +187,8 @@ def test_the_simulator_with_the_visualizer_a_click_and_the_example(launch, tmp_p
         "head:=armar3",
         "nodes:=stereo_disparity,fixation_segmentation,head_driver,head_behavior,visualizer",
     ) as probe:
-        overlays, fixations = (
-            probe.listen("/overlay/segmentation", IMAGE),
-            probe.listen("/fixation", "head_vision_msgs/msg/Fixation"),
-        )
+        overlays = probe.listen("/overlay/segmentation", IMAGE)
+        fixations = probe.listen("/fixation", "head_vision_msgs/msg/Fixation")
         click = probe.publisher("/clicked_point", "geometry_msgs/msg/PointStamped")
         probe.until(
             lambda: (
@@ -225,7 +223,8 @@ def test_a_replay_loops_and_starts_no_driver(launch, recording):
         "loop:=true",
         "nodes:=pan_tilt_localization,foreground_detection,activity_map,visualizer",
     ) as probe:
-        poses, overlays = probe.listen("/localization/pose", POSE), probe.listen("/overlay/foreground", IMAGE)
+        poses = probe.listen("/localization/pose", POSE)
+        overlays = probe.listen("/overlay/foreground", IMAGE)
         for heard in (poses, overlays):
             probe.until(
                 lambda heard=heard: np.sum(np.diff([messages.stamp_of(each) for each in heard]) < 0) >= 2

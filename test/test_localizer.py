@@ -93,10 +93,8 @@ def test_the_papers_interpolation_allows_for_a_verged_eye(bisight_room):
 
 
 def test_a_camera_off_the_pan_axis_and_the_covariance(bisight_room):
-    localizer, scene = (
-        Localizer(bisight_room.store),
-        bisight_room.scene.model_copy(update={"figure": True, "light_change": 1.0}),
-    )
+    localizer = Localizer(bisight_room.store)
+    scene = bisight_room.scene.model_copy(update={"figure": True, "light_change": 1.0})
     errors, distances = [], []
     for image, joints, _ in lessons.lessons(bisight_room.head, scene, 30, reach=1.0):
         pose = localizer.locate(image, {"verge_left": 0.0})

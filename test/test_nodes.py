@@ -150,10 +150,8 @@ class Pair:
 
 
 def test_a_node_follows_cameras_that_come_and_go_and_says_what_is_wrong(children, probe, texture):
-    depths, statuses = (
-        probe.listen("/depth", IMAGE),
-        probe.listen("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray"),
-    )
+    depths = probe.listen("/depth", IMAGE)
+    statuses = probe.listen("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray")
 
     def says(text):
         return statuses and text in statuses[-1].status[0].message
@@ -203,10 +201,8 @@ def test_parameters_are_described_validated_and_applied(children, probe, texture
         ]
     )
     assert change("matcher.num_disparities", 40)
-    camera, disparities = (
-        Pair(probe, texture, True),
-        probe.listen("/disparity", NODES["stereo_disparity"].gives["disparity"]),
-    )
+    camera = Pair(probe, texture, True)
+    disparities = probe.listen("/disparity", NODES["stereo_disparity"].gives["disparity"])
     probe.until(lambda: camera.send() or disparities)
     assert disparities[0].max_disparity == pytest.approx(40, abs=0.01)
 

@@ -23,7 +23,8 @@ def world():
 
 def film(world, joints, rig="foveal"):
     world.set(joints)
-    (left, depth), (right, _) = world.look(f"{rig}_left_optical"), world.look(f"{rig}_right_optical")
+    left, depth = world.look(f"{rig}_left_optical")
+    right, _ = world.look(f"{rig}_right_optical")
     return left, right, depth
 
 
@@ -61,7 +62,8 @@ def test_one_rig_follows_the_eyes(world):
 
 
 def test_a_vertical_offset_is_removed(world):
-    joints, camera = look_at(ARMAR, np.array([0.8, 0, -0.3]), REST), world.cameras["foveal_left_optical"]
+    joints = look_at(ARMAR, np.array([0.8, 0, -0.3]), REST)
+    camera = world.cameras["foveal_left_optical"]
     left, right, depth = film(world, joints)
     askew = cv2.warpPerspective(
         right, camera.matrix @ rotation_about((0.003, 0, 0.004)) @ np.linalg.inv(camera.matrix), camera.size
@@ -89,7 +91,8 @@ def test_calibration_takes_out_a_wrong_eye_zero(world):
 
 
 def test_the_covariance_holds_the_vergence_error(world):
-    joints, distances = look_at(ARMAR, world.things()[0].pose[:3, 3], REST), []
+    joints = look_at(ARMAR, world.things()[0].pose[:3, 3], REST)
+    distances = []
     left, right, _ = film(world, joints)
     for error in (0, ARMAR.rig("foveal").vergence_error):
         pair = stereo_rig(world).rectify(left, right, joints | {"eye_right": joints["eye_right"] + error})
@@ -106,7 +109,9 @@ def test_the_covariance_holds_the_vergence_error(world):
 
 def through(lens, rays):
     """Each model's published formula, written out."""
-    x, y, k = rays[..., 0] / rays[..., 2], rays[..., 1] / rays[..., 2], [*lens.distortion, 0, 0, 0, 0]
+    x = rays[..., 0] / rays[..., 2]
+    y = rays[..., 1] / rays[..., 2]
+    k = [*lens.distortion, 0, 0, 0, 0]
     r2 = x * x + y * y
     if lens.model == "equidistant":
         angle = np.arctan(np.sqrt(r2))
@@ -125,7 +130,8 @@ def through(lens, rays):
     ],
 )
 def test_a_calibrated_pair_sees_a_wall_where_it_is(texture, model, distortion):
-    wall, lens = texture(700, 700), Camera(320, 240, 300, 303, 165, 117, distortion, model)
+    wall = texture(700, 700)
+    lens = Camera(320, 240, 300, 303, 165, 117, distortion, model)
     turns = rotation_about((0.01, 0.03, -0.01)), rotation_about((-0.01, -0.04, 0.02))
     cameras = [
         replace(lens, rectification=turn.ravel(), position=x) for turn, x in zip(turns, (0, 0.1), strict=True)

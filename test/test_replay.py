@@ -103,11 +103,14 @@ def test_fixations_come_from_rest_and_verging_eyes_need_their_angles(run, record
 @pytest.fixture(scope="module")
 def pair_records(texture):
     """A card at 1 m before a wall at 3 m, in 40 frames."""
-    wall, card, records = texture(320, 200), texture(50, 60, seed=1) // np.uint8([1, 3, 3]), []
+    wall = texture(320, 200)
+    card = texture(50, 60, seed=1) // np.uint8([1, 3, 3])
+    records = []
     for index in range(40):
         stamp = 10**18 + index * 10**8
         for side, position in (("left", 0), ("right", 0.1)):
-            image, header = np.roll(wall, -round(100 * position), axis=1), messages.header(stamp, side)
+            image = np.roll(wall, -round(100 * position), axis=1)
+            header = messages.header(stamp, side)
             image[70:130, 140 - round(300 * position) :][:, :50] = card
             info = messages.camera_info(header, Camera(320, 200, 300, 300, 159.5, 99.5, position=position))
             records += [
@@ -207,7 +210,8 @@ def test_every_form_of_bag_gives_the_same_metres(run, pair_records, tmp_path, fo
 
 
 def test_settings_run_side_by_side_and_are_scored_on_a_folder_of_masks(run, pair_records, tmp_path):
-    bag, truth = write(tmp_path / "bag", pair_records[:12]), np.zeros((200, 320), np.uint8)
+    bag = write(tmp_path / "bag", pair_records[:12])
+    truth = np.zeros((200, 320), np.uint8)
     truth[70:130, 140:190] = 255
     (tmp_path / "masks").mkdir()
     for name in ("1.png", "2.PNG", "10.png"):

@@ -195,7 +195,8 @@ def test_it_does_not_creep_onto_the_table_in_300_frames(carton):
 
 
 def test_it_follows_a_moved_object_and_reports_its_loss():
-    segmenter, other = FixationSegmenter(CAMERA, BASELINE), tin(0.12, 0.1, 0.03, 0.1)
+    segmenter = FixationSegmenter(CAMERA, BASELINE)
+    other = tin(0.12, 0.1, 0.03, 0.1)
     segmenter.fixate(pixel((0, 0, 0.1)))
     for y in np.arange(0, 0.13, 0.015):
         image, disparity, truth = film(box(0, y, (0.06, 0.07, 0.12)), other)
@@ -225,10 +226,8 @@ def test_attention_proposes_each_object_once():
     image, disparity, truth = film(
         box(0, 0, (0.06, 0.1, 0.12)), tin(0, 0.15, 0.03, 0.09), tin(-0.05, -0.15, 0.04, 0.05)
     )
-    attention, proposed = (
-        Attention(image, disparity.astype(np.float32), StereoGeometry(CAMERA, BASELINE), POSE),
-        [],
-    )
+    attention = Attention(image, disparity.astype(np.float32), StereoGeometry(CAMERA, BASELINE), POSE)
+    proposed = []
     while (point := attention.propose()) is not None:
         x, y = np.rint(pixel(point)).astype(int)
         proposed.append(truth[y, x])

@@ -118,7 +118,8 @@ def test_a_pixel_gives_its_object_and_the_table_gives_none(bus):
     sim = start(bus, "armar3", STEREO + MOTION, **{"scene.seed": 2, "scene.gap": 0.0})
     ask(bus, "move", name=["head_tilt"], position=[-0.5])
     bus.run(lambda: None, 0.2)
-    labels, thing = sim.world.labels("peripheral_left_optical"), sim.world.things()[1]
+    labels = sim.world.labels("peripheral_left_optical")
+    thing = sim.world.things()[1]
     y, x = np.unravel_index(
         cv2.distanceTransform((labels == 2).view(np.uint8), cv2.DIST_L2, 3).argmax(), labels.shape
     )

@@ -34,7 +34,8 @@ def path(tmp_path):
 
 
 def test_the_one_file_holds_everything(tmp_path):
-    head, joints = Head.load("bisight"), {"pan": 0.3, "tilt": 0.1, "verge_left": 0.02}
+    head = Head.load("bisight")
+    joints = {"pan": 0.3, "tilt": 0.1, "verge_left": 0.02}
     with BackgroundStore.create(tmp_path / "room.db", CAMERA, head) as store:
         store.add(picture(1), joints, homed=False)
         store.save_activity(np.full((2, 180, 360), 2.5))

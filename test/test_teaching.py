@@ -20,7 +20,8 @@ def magenta(image):
 
 
 def test_a_full_turn_with_no_angles_gives_them_and_the_lens(tripod, tmp_path):
-    lens, mount = Camera(320, 240, 310, 310, 159.5, 119.5, (-0.08, 0, 0, 0)), (0.1, 0, 0.04)
+    lens = Camera(320, 240, 310, 310, 159.5, 119.5, (-0.08, 0, 0, 0))
+    mount = (0.1, 0, 0.04)
     pans = np.linspace(0, -2 * np.pi, 24, endpoint=False) + np.random.default_rng(0).normal(0, 0.02, 24)
     shots = teach(tmp_path / "room.db", ((tripod.look(pan, 0, mount=mount, lens=lens), None) for pan in pans))
     store = BackgroundStore.open(tmp_path / "room.db")

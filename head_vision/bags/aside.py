@@ -12,10 +12,11 @@ Batch = list[tuple[str, Message]]
 
 
 class Aside:
-    """The stage gets its inputs in batches, one for each message on `beat`. Its outputs join the main bus
-    when
-    the next batch starts, so their order does not depend on timing. Create it after the main bus's
-    readers."""
+    """The stage gets its inputs in batches, one for each message on `beat`.
+
+    Its outputs join the main bus when the next batch starts, so their order does not depend on timing.
+    Create it after the main bus's readers.
+    """
 
     def __init__(self, main: Bus, placement: Placement, beat: str) -> None:
         self._main, self._bus, self._beat = main, Bus(), beat
@@ -50,7 +51,8 @@ class Aside:
 
     def _start(self) -> None:
         self._collect()
-        self._job, self._inputs = self._thread.submit(self._work, self._inputs, self._main.time), []
+        self._job = self._thread.submit(self._work, self._inputs, self._main.time)
+        self._inputs = []
 
     def _collect(self) -> None:
         if self._job:

@@ -106,10 +106,8 @@ def inspect(bag: Bag, choices: Choices) -> Contents:
         for name in named(IMAGE, COMPRESSED)
         if not RESULTS.search(name) or name in vars(choices).values()
     ]
-    infos, states = (
-        [name for name in named(INFO) if not name.endswith("/rect/camera_info")],
-        [name for name in named(JOINTS) if not RESULTS.search(name)],
-    )
+    infos = [name for name in named(INFO) if not name.endswith("/rect/camera_info")]
+    states = [name for name in named(JOINTS) if not RESULTS.search(name)]
     first = bag.first(images + states)
     streams = {
         name: Stream(
@@ -123,7 +121,7 @@ def inspect(bag: Bag, choices: Choices) -> Contents:
 
     found = Contents(choices.head or _recognise(colours, [first[name] for name in states if name in first]))
     head = Head.load(found.head) if found.head else None
-    found.rig = (choices.rig or list(head.profile.rigs)[-1]) if head else ""
+    found.rig = (choices.rig or head.profile.narrow) if head else ""
     pairs = [
         (left, right)
         for left in colours
@@ -166,10 +164,9 @@ def inspect(bag: Bag, choices: Choices) -> Contents:
     found.corrected = bool(choices.joints) or found.joints.endswith("head/joint_states")
     found.fixation = next(iter(named(FIXATION)), "")
     if head:
-        wide = next(iter(head.profile.rigs))
         endings = {
             "joint_states": "joint_states",
-            "figure": f"{wide}/labels",
+            "figure": f"{head.profile.wide}/labels",
             "objects": f"{found.rig}/labels",
         }
         found.truth = {
@@ -225,7 +222,7 @@ def _of_rig(streams: list[Stream], head: Head | None, rig: str) -> list[Stream]:
     """Those of a rig, by their frame or their name, if any are."""
     if head is None:
         return streams
-    name = rig or next(iter(head.profile.rigs))
+    name = rig or head.profile.wide
     return [
         stream for stream in streams if stream.frame == head.rig(name).left or f"/{name}/" in stream.image
     ] or streams

@@ -25,15 +25,12 @@ class Feed:
         self.bag, self.contents, self.at = bag, contents, at
         self.head = Head.load(contents.head) if contents.head else None
         self.unfed: dict[str, str] = {}  # the reason for each stage that cannot run
-        self.fixations = (
-            "from --at"
-            if at
-            else f"from {contents.fixation}"
-            if contents.fixation
-            else "where the head rests"
-            if contents.joints
-            else ""
-        )
+        sources = {
+            "from --at": at,
+            f"from {contents.fixation}": contents.fixation,
+            "where the head rests": contents.joints,
+        }
+        self.fixations = next((name for name, present in sources.items() if present), "")
         if reason := contents.lacks.get("pair") or self._vergence_unknown():
             self.unfed |= dict.fromkeys(("stereo_disparity", "fixation_segmentation"), reason)
         elif contents.depth:
@@ -122,16 +119,9 @@ class Feed:
 
     def _vergence_unknown(self) -> str:
         head, contents = self.head, self.contents
-        eyes = (
-            head.between(head.rig(contents.rig).left, head.rig(contents.rig).right)
-            if head and contents.right
-            else []
-        )
-        if (
-            head
-            and eyes
-            and not (contents.joints and (contents.corrected or set(eyes) <= set(head.profile.absolute)))
-        ):
+        eyes = head.verging(contents.rig) if head and contents.right else []
+        absolute = head and set(eyes) <= set(head.profile.absolute)
+        if eyes and not (contents.joints and (contents.corrected or absolute)):
             return (
                 "the vergence is unknown, so depth would not be metric: there are no homed angles of "
                 f"{' and '.join(eyes)}"
@@ -140,7 +130,7 @@ class Feed:
 
     def _fixate_pixel(self, info: Message, at: tuple[int, int]) -> tuple[str, Message]:
         camera = messages.to_camera(info, rectified=bool(self.contents.depth))
-        if not (0 <= at[0] < camera.width and 0 <= at[1] < camera.height):
+        if not camera.holds(at):
             raise ValueError(f"--at {at[0]} {at[1]} is outside the {camera.width}×{camera.height} image")
         return self._fixation(0, camera.rays(at))
 

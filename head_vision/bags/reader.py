@@ -98,16 +98,9 @@ class Bag:
             )
             for topic, kind, time, data in self._read(name, part, topics):
                 try:
-                    yield (
-                        topic,
-                        time,
-                        decode(
-                            zstandard.ZstdDecompressor().decompressobj().decompress(data)
-                            if data[:4] == ZSTD_MAGIC
-                            else data,
-                            kind,
-                        ),
-                    )
+                    if data[:4] == ZSTD_MAGIC:
+                        data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
+                    yield topic, time, decode(data, kind)
                 except (SerdeError, AssertionError, IndexError, *DAMAGE):
                     self.notes[f"some messages on {topic} cannot be decoded as {kind}"] = None
 
@@ -183,9 +176,8 @@ class Bag:
         database = sqlite3.connect(
             f"{part.resolve().as_uri()}?{'mode=rw' if ours else 'immutable=1'}", uri=True
         )
-        database.execute(
-            "PRAGMA writable_schema = ON"
-        )  # reads on in a file that is shorter than its header says
+        # Reads on in a file that is shorter than its header says.
+        database.execute("PRAGMA writable_schema = ON")
         return database
 
     def _read_sqlite(self, part: Path, topics: Collection[str] | None) -> Iterator[Raw]:

@@ -139,10 +139,8 @@ def _play(
     bag, truth = feed.bag, feed.contents.truth
     with ExitStack() as stack:
         ledger = stack.enter_context(Ledger(run.out, run.video))
-        recorder, collector = (
-            stack.enter_context(Recorder(run.out / "results")),
-            Collector(HORIZON, ledger.add),
-        )
+        recorder = stack.enter_context(Recorder(run.out / "results"))
+        collector = Collector(HORIZON, ledger.add)
         bus = stack.enter_context(Bus())
         placements = {each.node: each for each in feed.placements(run.out / STORE_COPY, run.settings)}
         stages = {node: bus.add(each) for node, each in placements.items() if node != STEREO[0]}

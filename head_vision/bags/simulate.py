@@ -53,26 +53,14 @@ def record(
     path: Path, name: str, seconds: float, settings: dict[str, Any], stops: list[tuple[float, float]]
 ) -> int:
     """Returns how many messages were written. With `stops`, it is a sweep that takes as long as it takes."""
-    rigs = Head.load(name).profile.rigs
-    wide, narrow = next(iter(rigs)), list(rigs)[-1]
-    cameras = {f"{wide}/left"} | (
-        set() if stops or not rigs[narrow].right else {f"{narrow}/left", f"{narrow}/right"}
-    )
-    topics = {f"{camera}/{part}" for camera in cameras for part in ("image_raw", "camera_info")} | {
-        "joint_states",
-        "head/joint_states",
-    }
-    topics |= (
-        set()
-        if stops
-        else {
-            "fixation",
-            "truth/joint_states",
-            "truth/objects",
-            f"truth/{wide}/labels",
-            f"truth/{narrow}/labels",
-        }
-    )
+    profile = Head.load(name).profile
+    wide, narrow = profile.wide, profile.narrow
+    cameras, topics = {f"{wide}/left"}, {"joint_states", "head/joint_states"}
+    if not stops:
+        cameras |= {f"{narrow}/left", f"{narrow}/right"} if profile.rigs[narrow].right else set()
+        topics |= {"fixation", "truth/joint_states", "truth/objects"}
+        topics |= {f"truth/{rig}/labels" for rig in (wide, narrow)}
+    topics |= {f"{camera}/{part}" for camera in cameras for part in ("image_raw", "camera_info")}
     written, outcome = 0, dict[str, Any]()
     with Bus() as bus:
         script = bus.add(bringup.Placement("script", "/", {"head": name}), WIRING)

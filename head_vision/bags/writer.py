@@ -41,10 +41,8 @@ class Recorder:
     def _write(self, topic: str, time: int, message: Message) -> None:
         kind = message.__msgtype__
         if topic not in self._connections:
-            durability, never = (
-                QosDurability.TRANSIENT_LOCAL if topic.endswith(LATCHED) else QosDurability.VOLATILE,
-                QosTime(0, 0),
-            )
+            durability = QosDurability.TRANSIENT_LOCAL if topic.endswith(LATCHED) else QosDurability.VOLATILE
+            never = QosTime(0, 0)
             qos = Qos(
                 QosHistory.KEEP_LAST,
                 5,

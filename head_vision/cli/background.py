@@ -39,11 +39,9 @@ def teach(
     from persistent_bg import teaching
 
     with open_source(source, Choices(head, camera=camera, joints=joints)) as found:
-        lens, kinematics = (
-            Camera.load(calibration) if calibration else found.camera,
-            found.head or Head.pan_tilt(),
-        )
-        needed = set(kinematics.moving(kinematics.rig().left))
+        lens = Camera.load(calibration) if calibration else found.camera
+        kinematics = found.head or Head.pan_tilt()
+        needed = set(kinematics.carriers)
         pictures = _with_progress(found.pictures, found.count)
         if found.has_joints and lens:
             frames = ((each.image, each.joints) for each in pictures if needed <= each.joints.keys())
@@ -106,10 +104,8 @@ def locate(
     from persistent_bg import BackgroundStore, Localizer
 
     with BackgroundStore.open(store) as room:
-        localizer, table = (
-            Localizer(room, **options.settings(settings, set_)),
-            csv.writer(sys.stdout, lineterminator="\n"),
-        )
+        localizer = Localizer(room, **options.settings(settings, set_))
+        table = csv.writer(sys.stdout, lineterminator="\n")
         solved = localizer.room.head.profile.solved
         table.writerow(["frame", *solved, *(f"{name}_deviation" for name in solved)])
         for picture in _pictures(room, source, camera):
@@ -145,7 +141,8 @@ def detect(
     from persistent_bg import BackgroundStore, ForegroundDetector
 
     with BackgroundStore.open(store) as room:
-        detector, counts = ForegroundDetector(room, **options.settings(settings, set_)), np.zeros(3, int)
+        detector = ForegroundDetector(room, **options.settings(settings, set_))
+        counts = np.zeros(3, int)
         files.claim(out, overwrite, source, store, folder=True)
         with (out / "regions.jsonl").open("w") as listing:
             for index, picture in enumerate(_pictures(room, source, camera)):
@@ -192,7 +189,9 @@ def activity(
 
     files.claim(out, overwrite, store, source)
     with BackgroundStore.open(store, writable=save) as room:
-        detector, mapped, last = ForegroundDetector(room), ActivityMap(room), None
+        detector = ForegroundDetector(room)
+        mapped = ActivityMap(room)
+        last = None
         for picture in _pictures(room, source, camera) if source else ():
             found = detector.detect(picture.image, picture.joints | options.angles(joint))
             mapped.add(found, 0 if last is None else min(max(picture.time - last, 0), 1))
@@ -230,13 +229,13 @@ def train(
     if simulated:
         from head_vision.sim.lessons import training_rooms
 
-        for room, lessons in training_rooms(
-            changing_light=preset != "paper"
-        ):  # the paper assumes steady light
+        # The paper assumes steady light.
+        for room, lessons in training_rooms(changing_light=preset != "paper"):
             examples += training.examples(detector := ForegroundDetector(room, preset=preset), lessons)
     elif store and frames and masks:
         with BackgroundStore.open(store) as room, open_source(frames, Choices(camera=camera)) as found:
-            truth, detector = Masks(masks, found.count or 0), ForegroundDetector(room, preset=preset)
+            truth = Masks(masks, found.count or 0)
+            detector = ForegroundDetector(room, preset=preset)
             labelled = (
                 (each, truth.labels(index, int(each.name) if each.name.isdigit() else 0))
                 for index, each in enumerate(found.pictures)

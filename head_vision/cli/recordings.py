@@ -38,7 +38,8 @@ def simulate(
         "scene.light_change": 0.0 if sweep else 1.0,
         "mechanics.unknown_start": False,
     }
-    chosen, robot = nest(usual | flatten(options.settings(settings, set_))), Head.load(head)
+    chosen = nest(usual | flatten(options.settings(settings, set_)))
+    robot = Head.load(head)
     room = Settings.parse(chosen, "settings").scene
     stops = lessons.stops(robot, scene.cameras_of(robot)[robot.rig().left])
     print(f"{record(bag, head, seconds, chosen, stops if sweep else [])} messages in {bag}")

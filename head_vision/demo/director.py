@@ -66,10 +66,8 @@ class Director(Stage[StageSettings]):
         self._joints, self._truth, self._seen = JointHistory(), JointHistory(), dict[str, int]()
 
     def watch(self, topics: dict[str, tuple[str, str]], on_moment: Callable[[Moment], None]) -> None:
-        self.names, self.on_moment = (
-            wiring.expand({topic: name for topic, (name, _) in topics.items()}, self.head),
-            on_moment,
-        )
+        self.names = wiring.expand({topic: name for topic, (name, _) in topics.items()}, self.head)
+        self.on_moment = on_moment
 
     def receive(self, topic: str, message: Message) -> None:
         if topic == "/diagnostics":

@@ -1,6 +1,5 @@
 """Runs the demo's three power cycles, through real nodes or in one process."""
 
-import json
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -11,7 +10,7 @@ from typing import Any, cast
 import cv2
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from head_vision import bringup, warmup
+from head_vision import bringup, files, warmup
 from head_vision.bringup import Placement
 from head_vision.demo import report
 from head_vision.demo.director import INSPECTED, WATCHED, Director, wiring_for
@@ -24,9 +23,8 @@ from head_vision.stages.host import Host
 from head_vision.stages.wiring import Wiring
 
 MADE = ("report.html", "summary.json", STORE)
-Session = tuple[
-    Host, Callable[[Callable[[], object]], None]
-]  # the director, and what runs everything until a condition
+# The director, and what runs everything until a condition.
+Session = tuple[Host, Callable[[Callable[[], object]], None]]
 
 
 def run(out: Path, seed: int, use_ros: bool) -> dict[str, Any]:
@@ -90,7 +88,7 @@ def run(out: Path, seed: int, use_ros: bool) -> dict[str, Any]:
                 "seconds": time.monotonic() - began,
             }
             report.write(out, summary, watch, objects)
-            (out / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
+            files.write_json(out / "summary.json", summary)
     return summary
 
 
@@ -124,7 +122,8 @@ class _Demo:
         placements = bringup.simulation(
             head, nodes, settings, namespace=self.namespace, store=str(self.out.resolve() / STORE)
         )
-        session, outcome = self._with_ros if self.use_ros else self._in_process, dict[str, Any]()
+        session = self._with_ros if self.use_ros else self._in_process
+        outcome = dict[str, Any]()
         with (
             self.step(title) as show,
             session(

@@ -50,11 +50,9 @@ class Watch:
         scored = [(time, row) for time, row in self.rows if "true_positives" in row]
         errors = [row["angle_error_deg"] for _, row in self.rows if "angle_error_deg" in row]
         with BackgroundStore.open(path) as store:
-            activity, rays = (
-                ActivityMap(store),
-                store.camera.rays(
-                    np.dstack(np.meshgrid(*(np.arange(2, side, 4) for side in store.camera.size)))
-                ),
+            activity = ActivityMap(store)
+            rays = store.camera.rays(
+                np.dstack(np.meshgrid(*(np.arange(2, side, 4) for side in store.camera.size)))
             )
         looked, occupied = np.zeros((2, 180, 360))
         for stamp, pose, figure in self._sightings:
@@ -65,8 +63,10 @@ class Watch:
                     np.histogram2d(*place, (180, 360), ((0, 180), (0, 360)), weights=weights)[0]
                     for weights in (None, figure.ravel())
                 )
-                looked, occupied = looked + (seen > 0), occupied + held / np.maximum(seen, 1)
-        self.share, self.true_share = activity.trusted_share, occupied / np.where(looked > 0, looked, np.nan)
+                looked = looked + (seen > 0)
+                occupied = occupied + held / np.maximum(seen, 1)
+        self.share = activity.trusted_share
+        self.true_share = occupied / np.where(looked > 0, looked, np.nan)
         compared = (activity.looked >= LOOKED_ENOUGH) & (looked > 0)
         return {
             "foreground_f": f_measure(

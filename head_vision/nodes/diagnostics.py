@@ -45,10 +45,8 @@ class Diagnostics:
             host.port.log(level, reason)
         self._said = level, reason
 
-        name, values = (
-            self._node.get_fully_qualified_name(),
-            [KeyValue(key=key, value=f"{value:.6g}") for key, value in figures.items()],
-        )
+        name = self._node.get_fully_qualified_name()
+        values = [KeyValue(key=key, value=f"{value:.6g}") for key, value in figures.items()]
         message = DiagnosticArray(
             status=[
                 DiagnosticStatus(

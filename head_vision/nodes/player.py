@@ -14,6 +14,7 @@ from head_core import Head
 from head_vision import messages
 from head_vision.bags.contents import Choices, inspect
 from head_vision.bags.reader import Bag
+from head_vision.bringup import absolute
 from head_vision.messages import SECOND
 from head_vision.nodes.convert import fields_of, fill, interface
 from head_vision.nodes.stage_node import qos_for
@@ -23,7 +24,8 @@ DISCOVERY_WAIT = 20.0  # seconds, at the most, for the nodes to subscribe
 
 
 def play(path: Path, name: str, namespace: str, rate: float, loop: bool) -> None:
-    head, node = Head.load(name), rclpy.create_node("player", namespace=namespace)
+    head = Head.load(name)
+    node = rclpy.create_node("player", namespace=namespace)
     with Bag(path) as bag:
         contents = inspect(bag, Choices(name))
         routes = {
@@ -72,7 +74,7 @@ if __name__ == "__main__":
     bag, head, namespace, rate, loop = sys.argv[1:]
     rclpy.init(args=[])
     try:
-        play(Path(bag), head, join("/", namespace.strip("/")), float(rate), loop == "True")
+        play(Path(bag), head, absolute(namespace), float(rate), loop == "True")
     except (KeyboardInterrupt, ExternalShutdownException):
         pass
     except (ValueError, OSError) as error:

@@ -36,7 +36,8 @@ class Processes:
     """No process outlives this object, or the program that made it."""
 
     def __init__(self, logs: Path) -> None:
-        self.logs, self.environment = logs, private_environment() | {"ROS_LOG_DIR": str(logs / "ros")}
+        self.logs = logs
+        self.environment = private_environment() | {"ROS_LOG_DIR": str(logs / "ros")}
         self.children: dict[str, subprocess.Popen] = {}
         logs.mkdir(parents=True, exist_ok=True)
 

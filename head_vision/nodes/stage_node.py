@@ -151,7 +151,8 @@ class StageNode(Node):
             self.destroy_subscription(self.inputs.pop(topic))
         for topic in wanted:
             suffix, kind = self.host.source(topic)
-            name, current = self.resolve_topic_name(topic) + suffix, self.inputs.get(topic)
+            name = self.resolve_topic_name(topic) + suffix
+            current = self.inputs.get(topic)
             qos = matching_qos(self, name, topic, kind)
             if current and (current.qos_profile == qos or not self.count_publishers(name)):
                 continue
@@ -186,13 +187,12 @@ class StageNode(Node):
             self.host.begin(name, job)
             fields = await done
             del self._goals[key]
-            (
-                goal.canceled
-                if fields["error"] and goal.is_cancel_requested
-                else goal.abort
-                if fields["error"]
-                else goal.succeed
-            )()
+            if not fields["error"]:
+                goal.succeed()
+            elif goal.is_cancel_requested:
+                goal.canceled()
+            else:
+                goal.abort()
             return fill(kind.Result(), fields)
 
         def cancel(goal: Any) -> CancelResponse:
@@ -223,10 +223,8 @@ def matching_qos(node: Node, resolved: str, topic: str, kind: str = "") -> QoSPr
 
     A best-effort reader loses most large images, and a reliable one never meets a best-effort camera.
     """
-    qos, offers = (
-        qos_for(topic, kind),
-        [info.qos_profile for info in node.get_publishers_info_by_topic(resolved)],
-    )
+    qos = qos_for(topic, kind)
+    offers = [info.qos_profile for info in node.get_publishers_info_by_topic(resolved)]
     if any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offers):
         qos.reliability = ReliabilityPolicy.BEST_EFFORT
     if any(offer.durability == DurabilityPolicy.VOLATILE for offer in offers):

@@ -9,13 +9,11 @@ import numpy as np
 from active_seg.hypothesis import Box
 from head_core.geometry import transform
 
-OBJECT, SURFACE, FOREGROUND, TRUTH, WHITE = (
-    (255, 205, 30),
-    (70, 150, 255),
-    (255, 60, 90),
-    (40, 230, 110),
-    (255, 255, 255),
-)
+OBJECT = (255, 205, 30)
+SURFACE = (70, 150, 255)
+FOREGROUND = (255, 60, 90)
+TRUTH = (40, 230, 110)
+WHITE = (255, 255, 255)
 CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
 EDGES = [(a, a | bit) for a in range(8) for bit in (1, 2, 4) if not a & bit]
 

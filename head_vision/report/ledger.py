@@ -1,5 +1,4 @@
-"""Takes a replay's moments one by one: the table, the video, the totals and a few pictures, in constant
-memory."""
+"""Takes a replay's moments one by one, in constant memory: the table, the video, totals and pictures."""
 
 import csv
 from collections import Counter
@@ -11,10 +10,17 @@ import numpy as np
 
 from head_vision.report.moments import COLUMNS, Moment, Row, f_measure
 
-TILE = (480, 360)
+TILE, SHOT_SIZE = (480, 360), (640, 480)
+# For each kind of picture: how many the report shows, and the column that makes a frame worth showing.
+SHOTS = {
+    "segmentation": (4, "object_settled"),
+    "foreground": (6, "regions"),
+    "disparity": (2, "disparity_density"),
+}
 KINDS = ("segmentation", "disparity", "foreground")
 VIDEO_RATE = 30.0
 T = TypeVar("T")
+Shot = tuple[str, np.ndarray]  # a caption and its picture
 
 
 class Sample(Generic[T]):
@@ -38,17 +44,12 @@ class Ledger:
         self._file = (out / "frames.csv").open("w", newline="")
         self._table = csv.DictWriter(self._file, ("stamp", *COLUMNS))
         self._table.writeheader()
-        self._video_path, self._video = out / "overlay.mp4" if video else None, None
+        self._video_path = out / "overlay.mp4" if video else None
+        self._video = None
         self._tiles = np.zeros((TILE[1], len(KINDS) * TILE[0], 3), np.uint8)
         self._video_time: float | None = None
-        self._rows, self._shots = (
-            Sample[Row](600),
-            {
-                "segmentation/object": Sample[dict](4),
-                "foreground/regions": Sample[dict](6),
-                "disparity": Sample[dict](2),
-            },
-        )
+        self._rows = Sample[Row](600)
+        self._shots = {kind: Sample[list[Shot]](most) for kind, (most, _) in SHOTS.items()}
         self._sums, self._counts, self._first = Counter[str](), Counter[str](), 0
 
     def __enter__(self) -> Self:
@@ -64,13 +65,8 @@ class Ledger:
         return self._rows.items
 
     @property
-    def pictures(self) -> list[tuple[str, np.ndarray]]:
-        return [
-            (caption, image)
-            for sample in self._shots.values()
-            for shot in sample.items
-            for caption, image in shot.items()
-        ]
+    def pictures(self) -> list[Shot]:
+        return [shot for sample in self._shots.values() for shots in sample.items for shot in shots]
 
     def add(self, moment: Moment) -> None:
         if not (row := moment.row()):
@@ -86,31 +82,13 @@ class Ledger:
         if self._rows.wants_next():
             self._rows.add(row | {"time": time})
 
-        telling = dict(
-            zip(
-                self._shots,
-                (row.get("object_settled"), row.get("regions"), "disparity_density" in row),
-                strict=True,
-            )
-        )
         wanted = [
-            (sample, kind)
-            for (part, sample), kind in zip(
-                self._shots.items(), ("segmentation", "foreground", "disparity"), strict=True
-            )
-            if telling[part] and sample.wants_next()
+            kind for kind, (_, column) in SHOTS.items() if row.get(column) and self._shots[kind].wants_next()
         ]
         pictures = moment.pictures() if wanted or self._video_path else {}
-        for sample, kind in wanted:
-            sample.add(
-                {
-                    f"{kind} at {time:.1f} s": cv2.resize(
-                        pictures[kind], _fitted(pictures[kind], (640, 480)), interpolation=cv2.INTER_AREA
-                    )
-                }
-                if kind in pictures
-                else {}
-            )
+        for kind in wanted:
+            caption = f"{kind} at {time:.1f} s"
+            self._shots[kind].add([(caption, _fitted(pictures[kind], SHOT_SIZE))] if kind in pictures else [])
         if self._video_path and pictures:
             self._film(pictures, time)
 
@@ -136,10 +114,8 @@ class Ledger:
     def _film(self, pictures: dict[str, np.ndarray], time: float) -> None:
         for index, kind in enumerate(KINDS):
             if kind in pictures:
-                width, height = _fitted(pictures[kind], TILE)
-                self._tiles[:height, index * TILE[0] :][:, :width] = cv2.cvtColor(
-                    cv2.resize(pictures[kind], (width, height)), cv2.COLOR_RGB2BGR
-                )
+                tile = cv2.cvtColor(_fitted(pictures[kind], TILE), cv2.COLOR_RGB2BGR)
+                self._tiles[: len(tile), index * TILE[0] :][:, : tile.shape[1]] = tile
         self._video = self._video or cv2.VideoWriter(
             str(self._video_path), cv2.VideoWriter.fourcc(*"mp4v"), VIDEO_RATE, self._tiles.shape[1::-1]
         )
@@ -151,6 +127,7 @@ class Ledger:
             self._video_time += 1 / VIDEO_RATE
 
 
-def _fitted(image: np.ndarray, box: tuple[int, int]) -> tuple[int, int]:
+def _fitted(image: np.ndarray, box: tuple[int, int]) -> np.ndarray:
     scale = min(box[0] / image.shape[1], box[1] / image.shape[0])
-    return max(round(image.shape[1] * scale), 1), max(round(image.shape[0] * scale), 1)
+    size = max(round(image.shape[1] * scale), 1), max(round(image.shape[0] * scale), 1)
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 0.5 else cv2.INTER_LINEAR)

@@ -64,7 +64,8 @@ class Moment:
     def pictures(self, truth: bool = True) -> dict[str, np.ndarray]:
         pictures = {}
         if self.has("rect/image", "rect/camera_info", "segmentation/labels", "segmentation/object"):
-            found, image = self.parts["segmentation/object"], messages.to_rgb(self.parts["rect/image"])
+            found = self.parts["segmentation/object"]
+            image = messages.to_rgb(self.parts["rect/image"])
             box = (
                 Box(messages.to_pose(found.box_pose), messages.to_vector(found.box_size))
                 if found.found
@@ -98,11 +99,9 @@ class Moment:
         """
         if not self.has("segmentation/labels", "truth/objects", "rect/camera_info"):
             return None
-        truth, mask, geometry = (
-            self.array("truth/objects"),
-            self.array("segmentation/labels") == 2,
-            self._geometry(),
-        )
+        truth = self.array("truth/objects")
+        mask = self.array("segmentation/labels") == 2
+        geometry = self._geometry()
         if self.raw_info is not None:
             maps = messages.to_camera(self.raw_info).remapping(geometry.camera, geometry.rotation)
             truth = cv2.remap(truth, *maps, cv2.INTER_NEAREST)
@@ -166,21 +165,21 @@ class Moment:
     def _foreground(self) -> Row:
         if not self.has("foreground/mask", "foreground/known", "foreground/regions"):
             return {}
-        mask, count = self.array("foreground/mask") > 0, _count
+        mask = self.array("foreground/mask") > 0
         row: Row = {
-            "known_share": count(self.array("foreground/known")) / mask.size,
-            "foreground_share": count(mask) / mask.size,
+            "known_share": _count(self.array("foreground/known")) / mask.size,
+            "foreground_share": _count(mask) / mask.size,
             "regions": len(self.parts["foreground/regions"].regions),
         }
         if self.has("truth/figure"):
             truth = self.array("truth/figure")
             if truth.shape != mask.shape:
                 raise ValueError(f"the true mask has shape {truth.shape}, but the image {mask.shape}")
-            hits = count(mask & (truth == FIGURE))
+            hits = _count(mask & (truth == FIGURE))
             row |= {
                 "true_positives": hits,
-                "false_positives": count(mask & (truth != UNSCORED)) - hits,
-                "false_negatives": count(truth == FIGURE) - hits,
+                "false_positives": _count(mask & (truth != UNSCORED)) - hits,
+                "false_negatives": _count(truth == FIGURE) - hits,
             }
         return row
 

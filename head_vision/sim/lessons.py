@@ -16,6 +16,7 @@ from persistent_bg.sweep import sweep_stops
 
 Lesson = tuple[np.ndarray, dict[str, float], np.ndarray]  # image, joints, true mask
 LOWER, UPPER = (-1.05, 0.0), (1.05, 0.3)  # of the BiSight's pan and tilt
+INSTANTS = 7  # that make up a smeared exposure
 TABLE_TILT = 0.6
 TRAINING_SEEDS = range(1000, 1024)  # apart from those of the demo, the tests and the benchmarks
 
@@ -42,8 +43,10 @@ def teach(head: Head, scene: SceneSettings, path: Path) -> BackgroundStore:
     return BackgroundStore.open(path)
 
 
-def lessons(head: Head, scene: SceneSettings, count: int, reach: float = 0.7) -> Iterator[Lesson]:
-    """Frames at random poses and times."""
+def lessons(
+    head: Head, scene: SceneSettings, count: int, reach: float = 0.7, smear: float = 0.0
+) -> Iterator[Lesson]:
+    """Frames at random poses and times. During each exposure the head pans by `smear` radians."""
     rng, frame = np.random.default_rng([scene.seed, 7]), head.rig().left
     with World(head, scene) as world:
         for _ in range(count):
@@ -51,8 +54,12 @@ def lessons(head: Head, scene: SceneSettings, count: int, reach: float = 0.7) ->
             joints = dict.fromkeys(head.profile.joints, 0.0) | dict(
                 zip(head.profile.solved, angles, strict=True)
             )
-            world.set(joints, rng.uniform(0, 200))
-            yield world.look(frame)[0], joints, world.labels(frame) == FIGURE
+            time, pan, instants = rng.uniform(0, 200), head.profile.solved[0], []
+            for turn in np.linspace(-smear / 2, smear / 2, INSTANTS if smear else 1):
+                world.set(joints | {pan: joints[pan] + turn}, time)
+                instants.append(world.look(frame)[0])
+            world.set(joints, time)
+            yield np.mean(instants, axis=0).round().astype(np.uint8), joints, world.labels(frame) == FIGURE
 
 
 def training_rooms(changing_light: bool, frames: int = 5) -> Iterator[tuple[BackgroundStore, list[Lesson]]]:
@@ -60,7 +67,9 @@ def training_rooms(changing_light: bool, frames: int = 5) -> Iterator[tuple[Back
     head = Head.load("bisight")
     for seed in TRAINING_SEEDS:
         rng = np.random.default_rng(seed)
-        saturation, quality, grey = rng.uniform(0.2, 1), int(rng.uniform(50, 100)), np.full((3, 3), 1 / 3)
+        saturation = rng.uniform(0.2, 1)
+        quality = int(rng.uniform(50, 100))
+        grey = np.full((3, 3), 1 / 3)
         exposure = rng.uniform(0.7, 1.4)
         rig = head.rig().model_copy(
             update={

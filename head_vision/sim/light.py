@@ -31,7 +31,8 @@ class Daylight:
 
     def __init__(self, rng: Generator, change: float) -> None:
         self.change = change
-        self.phases, self.rates = rng.uniform(0, 2 * np.pi, 4), rng.uniform(0.25, 0.6, 4)
+        self.phases = rng.uniform(0, 2 * np.pi, 4)
+        self.rates = rng.uniform(0.25, 0.6, 4)
         across = unit(np.cross((1, rng.uniform(-0.6, 0.6), -rng.uniform(0.2, 0.5)), (0, 0, 1)))
         upward = unit(np.cross(across, (1, 0, -0.35)))
         axes = np.array([across / rng.uniform(0.4, 0.9), upward / rng.uniform(0.3, 0.7)])
@@ -90,7 +91,8 @@ def _ramp(value: float) -> float:
 @inline
 def _behind_figure(x: float, y: float, z: float, light: Light) -> float:
     """How far the figure, as a post, hides the ceiling light from a point given relative to that light."""
-    post_x, post_y = light.feet[0] - light.lamp_at[0], light.feet[1] - light.lamp_at[1]
+    post_x = light.feet[0] - light.lamp_at[0]
+    post_y = light.feet[1] - light.lamp_at[1]
     along = (post_x * x + post_y * y) / (x * x + y * y + 1e-9)
     miss = math.sqrt((along * x - post_x) ** 2 + (along * y - post_y) ** 2)
     below_head = 1.75 - (light.lamp_at[2] + along * z)

@@ -16,7 +16,8 @@ class Mechanics:
         self._lower, self._upper, self._speed = np.transpose(
             [(j.lower, j.upper, j.speed) for j in map(head.joints.__getitem__, self.names)]
         )
-        rng, starts = np.random.default_rng([seed, 6]), dict(zip(profile.solved, START_RANGE, strict=True))
+        rng = np.random.default_rng([seed, 6])
+        starts = dict(zip(profile.solved, START_RANGE, strict=True))
         unknown = [settings.unknown_start and name not in profile.absolute for name in self.names]
         self._offsets = (
             np.array([rng.uniform(*starts.get(name, (-0.05, 0.05))) for name in self.names]) * unknown
@@ -27,7 +28,9 @@ class Mechanics:
         self._zero_errors = np.array(
             [settings.eye_zero_error * (name in profile.eyes[-1:]) for name in self.names]
         )
-        self._time, self._times, self._commands = 0.0, np.zeros(1), (self._motors - self._offsets)[None]
+        self._time = 0.0
+        self._times = np.zeros(1)
+        self._commands = (self._motors - self._offsets)[None]
 
     @property
     def true(self) -> dict[str, float]:

@@ -19,11 +19,9 @@ URDF_OPTIONS = (
     '<mujoco><compiler discardvisual="false" fusestatic="false" boundmass="1e-3" '
     'boundinertia="1e-6"/></mujoco>'
 )
-BOX, CYLINDER, CAPSULE = (
-    mujoco.mjtGeom.mjGEOM_BOX,
-    mujoco.mjtGeom.mjGEOM_CYLINDER,
-    mujoco.mjtGeom.mjGEOM_CAPSULE,
-)
+BOX = mujoco.mjtGeom.mjGEOM_BOX
+CYLINDER = mujoco.mjtGeom.mjGEOM_CYLINDER
+CAPSULE = mujoco.mjtGeom.mjGEOM_CAPSULE
 ROOM_HEIGHT = 2.8
 TABLE_BELOW_BASE, TABLE_CENTRE = 0.35, np.array([0.8, 0.0])
 HEAD_GROUP = 1  # MuJoCo's group for URDF visuals
@@ -79,10 +77,8 @@ class _Builder:
 
     def material(self, image: np.ndarray, flat: bool = False) -> str:
         """On every face of a solid or, if `flat`, by a plane's or a mesh's own coordinates."""
-        name, faces = (
-            f"surface_{len(self.spec.textures)}",
-            image if flat else np.tile(image.swapaxes(0, 1)[:, ::-1], (6, 1, 1)),
-        )
+        name = f"surface_{len(self.spec.textures)}"
+        faces = image if flat else np.tile(image.swapaxes(0, 1)[:, ::-1], (6, 1, 1))
         kind = mujoco.mjtTexture.mjTEXTURE_2D if flat else mujoco.mjtTexture.mjTEXTURE_CUBE
         texture = self.spec.add_texture(
             name=name, type=kind, width=faces.shape[1], height=faces.shape[0], nchannel=3
@@ -100,10 +96,8 @@ class _Builder:
 
     def walls(self, grain: float) -> None:
         rng, up = self.rng, np.array([0, 0, 1])
-        low, high = (
-            np.array([-2.0, -rng.uniform(2.9, 3.2)]),
-            np.array([rng.uniform(3.6, 4), rng.uniform(2.9, 3.2)]),
-        )
+        low = np.array([-2.0, -rng.uniform(2.9, 3.2)])
+        high = np.array([rng.uniform(3.6, 4), rng.uniform(2.9, 3.2)])
         middle, half = (low + high) / 2, (high - low) / 2
         self.panel(
             (*middle, 0),
@@ -121,10 +115,8 @@ class _Builder:
         )
         for outward in np.array([(1, 0, 0), (0, 1, 0), (-1, 0, 0), (0, -1, 0)]):
             right = np.cross(outward, up)
-            centre, length = (
-                np.array([*(middle + half * outward[:2]), ROOM_HEIGHT / 2]),
-                abs(half @ right[:2]),
-            )
+            centre = np.array([*(middle + half * outward[:2]), ROOM_HEIGHT / 2])
+            length = abs(half @ right[:2])
             paint = textures.plain(rng, 1024, textures.colour(rng, (0.03, 0.25), (0.7, 0.95)), 0.03 * grain)
             self.panel(centre, right, up, (length, ROOM_HEIGHT / 2), paint)
             for along in np.linspace(-0.8, 0.8, 5) * length:
@@ -193,14 +185,16 @@ class _Builder:
 
     def _solid(self, body: Any, contrast: float) -> np.ndarray:
         """Adds a carton or a tin, and returns its footprint."""
-        rng, base = self.rng, textures.colour(self.rng, (0.45, 0.9), (0.5, 0.95))
+        rng = self.rng
+        base = textures.colour(self.rng, (0.45, 0.9), (0.5, 0.95))
         look = self.material((base + contrast * (textures.label(rng, 256, base) - base)).astype(np.uint8))
         height = rng.uniform(0.035, 0.085)
         if rng.random() < 0.55:
             half = rng.uniform((0.04, 0.02), (0.06, 0.033))
             body.add_geom(type=BOX, size=(*half, height), pos=(0, 0, height), material=look)
             return half * np.array([(1, 1), (-1, 1), (-1, -1), (1, -1)])
-        radius, around = rng.uniform(0.028, 0.045), np.linspace(0, 2 * np.pi, 24)
+        radius = rng.uniform(0.028, 0.045)
+        around = np.linspace(0, 2 * np.pi, 24)
         body.add_geom(type=CYLINDER, size=(radius, height, 0), pos=(0, 0, height), material=look)
         return radius * np.column_stack([np.cos(around), np.sin(around)])
 
@@ -223,10 +217,8 @@ class _Builder:
         margin = gap * np.column_stack([np.cos(around), np.sin(around)])
         grown = cv2.convexHull((outline[:, None] + margin).reshape(-1, 2).astype(np.float32))[:, 0]
         bearing = np.pi * (len(placed) + 0.5) + self.rng.uniform(-1, 1) * (0.6 if len(placed) < 3 else 1.4)
-        at, step = (
-            TABLE_CENTRE + self.rng.uniform(-0.03, 0.03, 2) - (0.08, 0),
-            0.001 * np.array([np.cos(bearing), np.sin(bearing)]),
-        )
+        at = TABLE_CENTRE + self.rng.uniform(-0.03, 0.03, 2) - (0.08, 0)
+        step = 0.001 * np.array([np.cos(bearing), np.sin(bearing)])
         # Where the object's origin may not be: each other footprint, widened by this one.
         barred = [
             cv2.convexHull((other[:, None] - grown).reshape(-1, 2).astype(np.float32)) for other in placed

@@ -59,7 +59,8 @@ def label(rng: Generator, size: int, base: np.ndarray | None = None) -> np.ndarr
             )
     for _ in range(9):
         word = "".join(map(chr, rng.integers(65, 91, rng.integers(3, 9))))
-        at, scale = rng.integers(0, size, 2) - (size // 6, 0), size / 512 * rng.uniform(0.8, 2)
+        at = rng.integers(0, size, 2) - (size // 6, 0)
+        scale = size / 512 * rng.uniform(0.8, 2)
         cv2.putText(
             image, word, at.tolist(), cv2.FONT_HERSHEY_SIMPLEX, scale, inks[rng.integers(3)], 2, cv2.LINE_AA
         )
@@ -72,7 +73,8 @@ def shelves(rng: Generator, size: int) -> np.ndarray:
     for floor in range(pitch, size + 1, pitch):
         x = 0
         while x < size:
-            width, height = int(rng.integers(size // 40, size // 9)), int(pitch * rng.uniform(0.5, 0.85))
+            width = int(rng.integers(size // 40, size // 9))
+            height = int(pitch * rng.uniform(0.5, 0.85))
             image[floor - height : floor, x : x + width - 2] = colour(rng, (0.1, 0.7))
             x += width + int(rng.random() < 0.2) * size // 10
         image[floor - size // 60 : floor] = (170, 140, 105)

@@ -36,7 +36,8 @@ class World:
         self.model = scene.build(head, settings)
         self.data = mujoco.MjData(self.model)
         walk, light, self._rng = (np.random.default_rng([settings.seed, part]) for part in range(3, 6))
-        self._walk, self._daylight = Walk(walk), Daylight(light, settings.light_change)
+        self._walk = Walk(walk)
+        self._daylight = Daylight(light, settings.light_change)
         self._from_world = rigid(position=(0, 0, -head.profile.base_height))
 
         size = self.model.vis.global_.offwidth, self.model.vis.global_.offheight
@@ -46,7 +47,8 @@ class World:
         self._context = mujoco.MjrContext(self.model, mujoco.mjtFontScale.mjFONTSCALE_100)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         self._context.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR
-        self._scene, self._option = mujoco.MjvScene(self.model, 500), mujoco.MjvOption()
+        self._scene = mujoco.MjvScene(self.model, 500)
+        self._option = mujoco.MjvOption()
         self._option.geomgroup[scene.HEAD_GROUP] = 0
         self.set(dict.fromkeys(head.profile.joints, 0.0))
 
@@ -127,7 +129,8 @@ class World:
 
     def _draw(self, frame: str, labelled: bool) -> tuple[np.ndarray, np.ndarray]:
         view: Any = mujoco.MjvCamera()
-        view.type, view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, self.model.camera(frame).id
+        view.type = mujoco.mjtCamera.mjCAMERA_FIXED
+        view.fixedcamid = self.model.camera(frame).id
         mujoco.mjv_updateScene(
             self.model, self.data, self._option, None, view, mujoco.mjtCatBit.mjCAT_ALL, self._scene
         )
@@ -135,7 +138,8 @@ class World:
             mujoco.mjtRndFlag.mjRND_IDCOLOR
         ] = labelled
         width, height = self.cameras[frame].size
-        colour, buffer = np.empty((height, width, 3), np.uint8), np.empty((height, width), np.float32)
+        colour = np.empty((height, width, 3), np.uint8)
+        buffer = np.empty((height, width), np.float32)
         self._gl.make_current()
         mujoco.mjr_render(mujoco.MjrRect(0, 0, width, height), self._scene, self._context)
         mujoco.mjr_readPixels(colour, buffer, mujoco.MjrRect(0, 0, width, height), self._context)

@@ -49,7 +49,8 @@ class Activity(MemoryStage[Settings]):
     def opened(self, store: BackgroundStore) -> None:
         if self._map and self._map.store is store:
             self._save()
-        self._map, self._sweep = ActivityMap(store, self.settings.half_life or None), Sweep(store)
+        self._map = ActivityMap(store, self.settings.half_life or None)
+        self._sweep = Sweep(store)
         self._upkeep = Upkeep(store, **self.settings.upkeep.model_dump())
         self._last, self._saved_at, self._drawn_at = None, None, -PICTURE_PERIOD
 
@@ -67,7 +68,8 @@ class Activity(MemoryStage[Settings]):
         self.store()
         assert self._map
         regions, mask, known = frame.parts.values()
-        found, stamp = results.to_foreground(mask, known, regions, frame.joints), frame.stamp
+        found = results.to_foreground(mask, known, regions, frame.joints)
+        stamp = frame.stamp
         if self._last:
             self._map.add(found, min(stamp - self._last[0], LONGEST_DURATION) / SECOND)
             self._saved_at = stamp if self._saved_at is None else self._saved_at
@@ -103,7 +105,7 @@ class Activity(MemoryStage[Settings]):
 
         image = await self.until(still_image, 5, "image with camera_info and with head/joint_states at rest")
         joints = self.history.at(self._exposure(image))
-        for name in self.head.moving(self.head.rig().left) if self.head else ("pan", "tilt"):
+        for name in self.head.carriers if self.head else ("pan", "tilt"):
             if name not in joints:
                 raise Refusal("not_homed", f"head/joint_states has no {name}: home the head first")
         if not self.path.exists():

@@ -12,7 +12,7 @@ from active_seg.startup import fixated_point
 from head_core.geometry import transform
 from head_core.settings import setting
 from head_vision import messages, results, warmup
-from head_vision.messages import SECOND, Fields, Message
+from head_vision.messages import Fields, Message
 from head_vision.stages.base import Job, Port, Refusal, Stage, StageSettings
 from head_vision.stages.sync import JointHistory, Synchronizer
 from persistent_bg.sweep import sweep_stops
@@ -40,8 +40,7 @@ class Behavior(Stage[Settings]):
     def __init__(self, settings: Settings, port: Port) -> None:
         super().__init__(settings, port)
         self.robot = self.require_head()
-        rigs = list(self.robot.profile.rigs)
-        self._wide, self._narrow = rigs[0], rigs[-1]
+        self._wide, self._narrow = self.robot.profile.wide, self.robot.profile.narrow
         self._view = Synchronizer(
             f"{self._wide}/{name}" for name in ("rect/image", "disparity", "rect/camera_info")
         )
@@ -106,7 +105,9 @@ class Behavior(Stage[Settings]):
             camera = messages.to_camera(
                 await self.until(lambda: self._info, self.settings.patience, self._info_topic)
             )
-            pending, views, done = sweep_stops(camera, lower.tolist(), upper.tolist()), 0, 0
+            pending = sweep_stops(camera, lower.tolist(), upper.tolist())
+            views = 0
+            done = 0
             total = 2 * len(pending)
             while pending:  # every stop is visited until two visits agree
                 stop = pending.pop(0)
@@ -124,10 +125,7 @@ class Behavior(Stage[Settings]):
             target = goal.target
             if goal.use_pixel:
                 _, disparity, geometry, pose = await self._look_around()
-                if not np.all(
-                    (np.asarray(goal.pixel) >= 0)
-                    & (np.asarray(goal.pixel) <= np.subtract(geometry.camera.size, 1))
-                ):
+                if not geometry.camera.holds(goal.pixel):
                     raise Refusal(
                         "bad_request",
                         f"the pixel is outside the {geometry.camera.width}×{geometry.camera.height} image",
@@ -140,7 +138,8 @@ class Behavior(Stage[Settings]):
 
     async def explore(self, job: Job) -> Fields:
         with self._acting(job, "head/joint_states", *self._objects.queues):
-            attention, found = Attention(*await self._look_around()), list[Sighting]()
+            attention = Attention(*await self._look_around())
+            found = list[Sighting]()
             while len(found) < (job.request.limit or np.inf) and (point := attention.propose()) is not None:
                 try:
                     seen = await self._inspect(self._target(point))
@@ -160,7 +159,9 @@ class Behavior(Stage[Settings]):
     def _acting(self, job: Job, *topics: str) -> Iterator[None]:
         if self._job:
             self._job.stop = Refusal("preempted", "a new goal took over")
-        self._job, self.ignored, self._info = job, self._resting - set(topics), None
+        self._job = job
+        self.ignored = self._resting - set(topics)
+        self._info = None
         try:
             yield
         finally:
@@ -177,13 +178,14 @@ class Behavior(Stage[Settings]):
 
     async def _next(self, sync: Synchronizer, rig: str, what: str) -> tuple[list[Message], np.ndarray]:
         """The next set of messages whose joints are known, and the pose of the rig's left camera then."""
-        offset = round(self.robot.rig(rig).time_offset * SECOND)
+        offset = messages.exposure_offset(self.robot, rig)
         stamp, parts = await self.until(
             lambda: sync.take(lambda stamp: bool(self._history.at(stamp + offset))),
             self.settings.patience,
             what,
         )
-        link, joints = self.robot.rig(rig).left, self._history.at(stamp + offset)
+        link = self.robot.rig(rig).left
+        joints = self._history.at(stamp + offset)
         if not all(name in joints for name in self.robot.moving(link)):
             raise Refusal("not_homed", "home the head first")
         return list(parts.values()), self.robot.pose(link, joints)
@@ -191,7 +193,8 @@ class Behavior(Stage[Settings]):
     async def _inspect(self, target: Message) -> Sighting:
         """Fixates, corrects the vergence by the depth that the images show, and waits for the outline to
         settle."""
-        fixation, corrected = (await self.ask("fixate", target=target)).fixation_id, False
+        fixation = (await self.ask("fixate", target=target)).fixation_id
+        corrected = False
         frames = empty = 0
         while frames < MOST_FRAMES and empty < EMPTY_FRAMES:
             (message, cloud), pose = await self._next(self._objects, self._narrow, "segmentation")
@@ -200,10 +203,8 @@ class Behavior(Stage[Settings]):
             frames, empty = frames + 1, 0 if message.found else empty + 1
             points = messages.to_points(cloud)
             if message.found and not corrected:
-                corrected, depth = (
-                    True,
-                    np.median(points[np.argsort(np.hypot(points[:, 0], points[:, 1]))[:25], 2]),
-                )
+                corrected = True
+                depth = np.median(points[np.argsort(np.hypot(points[:, 0], points[:, 1]))[:25], 2])
                 if abs(depth / self._verged_at(message) - 1) > REFIXATE:
                     fixation = (
                         await self.ask("fixate", target=self._target(transform(pose, (0, 0, depth))))
@@ -217,7 +218,7 @@ class Behavior(Stage[Settings]):
     def _verged_at(self, message: Message) -> float:
         """The depth at which the optical axes meet; NaN if the eyes do not verge."""
         rig = self.robot.rig(self._narrow)
-        if not (rig.right and self.robot.between(rig.left, rig.right)):
+        if not self.robot.verging(self._narrow):
             return np.nan
         right = self.robot.relative(
             rig.right, rig.left, self._history.at(self._exposure(message, self._narrow))
@@ -225,7 +226,7 @@ class Behavior(Stage[Settings]):
         return float(right[2, 3] + right[0, 3] * right[2, 2] / max(-right[0, 2], 1e-9))
 
     def _exposure(self, message: Message, rig: str) -> int:
-        return messages.stamp_of(message) + round(self.robot.rig(rig).time_offset * SECOND)
+        return messages.stamp_of(message) + messages.exposure_offset(self.robot, rig)
 
     def _target(self, point: np.ndarray) -> Fields:
         return {"header": {"frame_id": self.robot.profile.base}, "point": messages.xyz(point)}

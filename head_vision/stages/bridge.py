@@ -62,7 +62,8 @@ class Bridge(Stage[Settings]):
         joints = messages.to_joints(message)
         if self._position is None or not all(name in joints for name in self._names):
             return
-        command, now = np.array([joints[name] for name in self._names]), self.port.now()
+        command = np.array([joints[name] for name in self._names])
+        now = self.port.now()
         lead = np.abs(command - self._position).max()
         if self._written is None and lead < ARMING:
             self._written, self._commanded_at = self._position, now
@@ -70,10 +71,8 @@ class Bridge(Stage[Settings]):
             self._hold("a command is far from its joint")
         if self._written is not None:
             step = self._speeds * 1.2 * (now - self._commanded_at)
-            self._written, self._commanded_at = (
-                np.clip(command, self._written - step, self._written + step),
-                now,
-            )
+            self._written = np.clip(command, self._written - step, self._written + step)
+            self._commanded_at = now
             self._write(self._written)
 
     def work(self) -> bool:

@@ -55,7 +55,8 @@ class Driver(Stage[Settings]):
             raise ValueError(f"every joint in {self.profile.urdf} needs a positive velocity limit")
         if not settings.watch_hardware:
             self.ignored.add("hardware/joint_states")
-        self._raw, self._offsets = JointHistory(), dict.fromkeys(self.profile.absolute, 0.0)
+        self._raw = JointHistory()
+        self._offsets = dict.fromkeys(self.profile.absolute, 0.0)
         self._heard: dict[str, float] = {}
         self._alive, self._hold_on_return = False, False
         self._setpoint: np.ndarray | None = None  # raw, as last commanded
@@ -106,7 +107,8 @@ class Driver(Stage[Settings]):
         wanted = self._named(goal.name, goal.position)
         if not 0 <= goal.speed <= 1:
             raise Refusal("bad_request", f"speed is a share from 0 to 1, not {goal.speed}")
-        speeds, start = self._limits[2] * (goal.speed or self.settings.speed), self._start()
+        speeds = self._limits[2] * (goal.speed or self.settings.speed)
+        start = self._start()
         if self._unhomed():
             if not goal.relative or max(map(abs, wanted.values()), default=0) > JOG_STEP:
                 raise Refusal(
@@ -132,11 +134,9 @@ class Driver(Stage[Settings]):
         self._check_ready()
         if self._unhomed():
             raise Refusal("not_homed", f"not homed: {', '.join(self._unhomed())}")
-        target, offsets, start = (
-            job.request.target,
-            np.array([self._offsets[name] for name in self.names]),
-            self._start(),
-        )
+        target = job.request.target
+        offsets = np.array([self._offsets[name] for name in self.names])
+        start = self._start()
         if not np.isfinite(messages.to_vector(target.point)).all():
             raise Refusal("bad_request", "the target is not finite")
         # A point in a moving link is where that link was at its stamp.
@@ -199,7 +199,9 @@ class Driver(Stage[Settings]):
             self._job.stop = Refusal("preempted", "a new goal took over")
         self._job, settings = job, self.settings
         self._release()
-        motion, began, seen = Motion.through(waypoints, speeds), self._raw.newest, self._raw.newest
+        motion = Motion.through(waypoints, speeds)
+        began = self._raw.newest
+        seen = self._raw.newest
         self._setpoint = waypoints[-1]
         if self.profile.controller.type == "trajectory":
             self._send_trajectory(motion.times[1:], motion.positions[1:])
@@ -209,10 +211,8 @@ class Driver(Stage[Settings]):
                 seen, elapsed = self._raw.newest, (self._raw.newest - began) / SECOND
                 if self.profile.controller.type == "forward":
                     self.port.publish(self.profile.controller.topic, {"data": motion.at(elapsed).tolist()})
-                behind, remaining = (
-                    np.abs(motion.at(elapsed) - self._position()),
-                    np.abs(waypoints[-1] - self._position()),
-                )
+                behind = np.abs(motion.at(elapsed) - self._position())
+                remaining = np.abs(waypoints[-1] - self._position())
                 job.feedback({"remaining": remaining.max()})
                 if (
                     elapsed >= motion.times[-1]

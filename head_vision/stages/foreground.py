@@ -37,7 +37,9 @@ class ForegroundDetection(MemoryStage[Settings]):
         super().warm()
 
     def process(self, frame: Frame) -> bool:
-        port, header, joints = self.port, frame.header, self.known_joints(frame)
+        port = self.port
+        header = frame.header
+        joints = self.known_joints(frame)
         if not any(port.wanted(f"foreground/{name}") for name in ("mask", "known", "regions")):
             self.state = OK, "nobody reads the results"
             return False

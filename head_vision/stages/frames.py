@@ -50,9 +50,10 @@ class FrameStage(Stage[F]):
         self.sync, self.history = Synchronizer(topics), JointHistory()
         self.infos: dict[str, Message] = {}  # the latest of each; their stamps are not trusted
         self.needs_joints, self.needs_info = False, set[str]()
-        self.time_offset = round(self.head.rig(rig).time_offset * SECOND) if self.head else 0
+        self.time_offset = messages.exposure_offset(self.head, rig)
         self.figures |= {"received": 0, "dropped": 0}
-        self._arrivals, self._latencies = deque[tuple[int, float]](maxlen=30), deque[float](maxlen=100)
+        self._arrivals = deque[tuple[int, float]](maxlen=30)
+        self._latencies = deque[float](maxlen=100)
         self._heard, self._last_set = dict[str, float](), port.now()
         self._taken, self._ended = 0, False
         self.last_obstacle = ""  # why a frame was last skipped

@@ -16,8 +16,11 @@ REPEAT_AFTER = 5.0  # seconds before the same complaint is logged again
 
 class Host:
     def __init__(self, wiring: Wiring, settings: StageSettings, port: Port) -> None:
-        self.wiring, self.port, self.stage = wiring, port, wiring.load()(settings, port)
-        self.takes, self.gives = expand(wiring.takes, self.stage.head), expand(wiring.gives, self.stage.head)
+        self.wiring = wiring
+        self.port = port
+        self.stage = wiring.load()(settings, port)
+        self.takes = expand(wiring.takes, self.stage.head)
+        self.gives = expand(wiring.gives, self.stage.head)
         self.received: Counter[str] = Counter()
         self.faults: Counter[str] = Counter()
         self.frames, self.durations = 0, deque[float](maxlen=300)
@@ -81,22 +84,13 @@ class Host:
 
     def trouble(self) -> str:
         """After a replay: what kept frames from being processed."""
-        stage, said = self.stage, [f"{text} ({count} times)" for text, count in self.faults.most_common(3)]
-        if isinstance(stage, FrameStage):
-            said += (
-                [f"{stage.figures['skipped']} frames skipped: {stage.last_obstacle}"]
-                if stage.last_obstacle
-                else []
-            )
+        said = [f"{text} ({count} times)" for text, count in self.faults.most_common(3)]
+        if isinstance(stage := self.stage, FrameStage):
+            if stage.last_obstacle:
+                said.append(f"{stage.figures['skipped']} frames skipped: {stage.last_obstacle}")
             if stage.figures["dropped"] or not (self.frames or said):
-                said.append(
-                    stage.state[1]
-                    or (
-                        f"{stage.figures['dropped']} frames had no partner"
-                        if self.frames
-                        else stage.why_silent()
-                    )
-                )
+                unpaired = f"{stage.figures['dropped']} frames had no partner"
+                said.append(stage.state[1] or (unpaired if self.frames else stage.why_silent()))
         return "; ".join(said)
 
     def _advance(self, name: str, job: Job, coroutine: Coroutine) -> bool:
@@ -108,10 +102,8 @@ class Host:
         except StopIteration as finished:
             error, fields = "", finished.value or {}
         except Exception as failure:
-            error, fields = (
-                getattr(failure, "error", "bad_request" if isinstance(failure, ValueError) else "failed"),
-                {"message": _describe(failure)},
-            )
+            error = getattr(failure, "error", "bad_request" if isinstance(failure, ValueError) else "failed")
+            fields = {"message": _describe(failure)}
             self.port.log(
                 OK if error in ("cancelled", "preempted") else WARN, f"{name}: {error}: {fields['message']}"
             )

@@ -77,7 +77,8 @@ class Bus:
             full = f"{package}/msg/{interface}_{which}"
             return build(full, fields) if full in typestore().fielddefs else SimpleNamespace(**fields)
 
-        call, (asking, answering) = Call(), ("Request", "Response") if kind == "srv" else ("Goal", "Result")
+        call = Call()
+        asking, answering = ("Request", "Response") if kind == "srv" else ("Goal", "Result")
         job = Job(
             part(asking, fields),
             lambda fields: setattr(call, "feedback", part("Feedback", fields)),

@@ -51,7 +51,8 @@ class Localization(MemoryStage[Settings]):
     def process(self, frame: Frame) -> bool:
         self._frame, joints = frame, self.known_joints(frame)
         solved = self._localizer.room.head.profile.solved
-        has_encoders, wanted = all(name in joints for name in solved), self.port.wanted("localization/pose")
+        has_encoders = all(name in joints for name in solved)
+        wanted = self.port.wanted("localization/pose")
         check = (
             has_encoders
             and frame.stamp - self._checked_at >= CHECK_PERIOD

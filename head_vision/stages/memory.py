@@ -57,7 +57,8 @@ class MemoryStage(FrameStage[M]):
         """Opened when the file appears or is replaced, and checked against the camera."""
         if not self.path.is_file():
             raise Waiting(f"there is no store at {self.path} yet; teach the room")
-        store, camera = self._open(), messages.to_camera(self.info("camera_info"))
+        store = self._open()
+        camera = messages.to_camera(self.info("camera_info"))
         if camera != self._checked:
             store.check_camera(camera)
             self._checked = camera
@@ -66,7 +67,7 @@ class MemoryStage(FrameStage[M]):
     def known_joints(self, frame: Frame) -> dict[str, float]:
         """The frame's joints, once all are there that carry the camera and that vision does not solve."""
         head = self.store().head
-        for name in head.moving(head.rig().left) if head else ():
+        for name in head.carriers if head else ():
             if head and name not in frame.joints and name not in head.profile.solved:
                 raise Waiting(
                     f"head/joint_states has no {name} at the image's stamp, and vision cannot solve it"
@@ -86,7 +87,5 @@ class MemoryStage(FrameStage[M]):
                 raise
             self.opened(store)
             self._store, self._file = store, (status.st_dev, status.st_ino)
-            self.needs_joints = bool(
-                store.head and set(store.head.moving(store.head.rig().left)) - set(store.head.profile.solved)
-            )
+            self.needs_joints = bool(store.head and set(store.head.carriers) - set(store.head.profile.solved))
         return self._store

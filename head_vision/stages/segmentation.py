@@ -88,7 +88,7 @@ class Segmentation(FrameStage[Settings]):
         if fixation is not self._following:
             point = self._in_camera(fixation, frame)
             pixel = geometry.project(point) if point[2] > 0 else np.full(2, -1)
-            if not np.all((pixel >= 0) & (pixel <= np.subtract(geometry.camera.size, 1))):
+            if not geometry.camera.holds(pixel):
                 self._publish(frame, fixation.id, None)
                 raise Waiting("the fixation is outside the image")
             self._segmenter.fixate(pixel)
@@ -109,16 +109,10 @@ class Segmentation(FrameStage[Settings]):
             geometry = StereoGeometry(
                 messages.to_camera(self.info("rect/camera_info"), rectified=True).pinhole, DEPTH_BASELINE
             )
-            return geometry.depth(
-                messages.to_depth(frame.parts["depth"])
-            ), geometry  # the same division, the other way
-        rig = self.head and self.head.rig(self.settings.rig)
-        verges = self.head and rig and rig.right and self.head.between(rig.left, rig.right)
-        return results.to_disparity(
-            frame.parts["disparity"],
-            frame.parts["rect/camera_info"],
-            rig.vergence_error if rig and verges else 0.0,
-        )
+            return geometry.scale / messages.to_depth(frame.parts["depth"]), geometry
+        head, rig = self.head, self.settings.rig
+        error = head.rig(rig).vergence_error if head and head.verging(rig) else 0.0
+        return results.to_disparity(frame.parts["disparity"], frame.parts["rect/camera_info"], error)
 
     def _camera_pose(self, frame: Frame) -> np.ndarray | None:
         link = self.head and self.head.rig(self.settings.rig).left
@@ -127,7 +121,8 @@ class Segmentation(FrameStage[Settings]):
         return None
 
     def _in_camera(self, fixation: Message, frame: Frame) -> np.ndarray:
-        point, given_in = messages.to_vector(fixation.point), fixation.header.frame_id
+        point = messages.to_vector(fixation.point)
+        given_in = fixation.header.frame_id
         if given_in in ("", frame.frame_id):
             return point
         if self.head is None:

@@ -56,7 +56,8 @@ class Simulator(Stage[Settings]):
         while self._next_frame <= self._next_joints:
             drew |= self._film(self._next_frame)
             self._next_frame += round(SECOND / self.settings.frame_rate)
-        stamp, self._next_joints = self._next_joints, self._next_joints + JOINT_PERIOD
+        stamp = self._next_joints
+        self._next_joints = self._next_joints + JOINT_PERIOD
         self.mechanics.advance((stamp - START) / SECOND)
         self.port.publish("joint_states", messages.joint_state(stamp, self.mechanics.encoders))
         if self.port.wanted("/clock"):
@@ -83,10 +84,8 @@ class Simulator(Stage[Settings]):
             port.publish("truth/joint_states", messages.joint_state(stamp, self.mechanics.true))
         for name, rig in self.profile.rigs.items():
             for side, frame in (("left", rig.left), ("right", rig.right))[: 1 + bool(rig.right)]:
-                header, needs_depth = (
-                    messages.header(stamp, frame),
-                    side == "left" and port.wanted(f"truth/{name}/depth"),
-                )
+                header = messages.header(stamp, frame)
+                needs_depth = side == "left" and port.wanted(f"truth/{name}/depth")
                 if port.wanted(f"{name}/{side}/camera_info"):
                     port.publish(
                         f"{name}/{side}/camera_info", messages.camera_info(header, world.cameras[frame])

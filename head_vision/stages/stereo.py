@@ -24,8 +24,7 @@ class Stereo(FrameStage[Settings]):
 
     def __init__(self, settings: Settings, port: Port) -> None:
         super().__init__(settings, port, ("left/image_raw", "right/image_raw"), settings.rig)
-        rig = self.head and self.head.rig(settings.rig)
-        self.needs_joints = bool(self.head and rig and rig.right and self.head.between(rig.left, rig.right))
+        self.needs_joints = bool(self.head and self.head.verging(settings.rig))
         self.needs_info = {"left/camera_info", "right/camera_info"}
         if not self.needs_joints:
             self.ignored.add("head/joint_states")

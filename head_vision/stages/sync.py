@@ -66,7 +66,8 @@ class JointHistory:
     """The last few seconds of joint states. It interpolates, and never extrapolates."""
 
     def __init__(self) -> None:
-        self._stamps, self._joints = deque[int](maxlen=2000), deque[dict[str, float]](maxlen=2000)
+        self._stamps = deque[int](maxlen=2000)
+        self._joints = deque[dict[str, float]](maxlen=2000)
 
     @property
     def newest(self) -> int:

@@ -12,16 +12,12 @@ if TYPE_CHECKING:
     from head_core import Head
     from head_vision.stages.base import Stage
 
-IMAGE, COMPRESSED, INFO = (
-    "sensor_msgs/msg/Image",
-    "sensor_msgs/msg/CompressedImage",
-    "sensor_msgs/msg/CameraInfo",
-)
-JOINTS, CLOUD, DISPARITY = (
-    "sensor_msgs/msg/JointState",
-    "sensor_msgs/msg/PointCloud2",
-    "stereo_msgs/msg/DisparityImage",
-)
+IMAGE = "sensor_msgs/msg/Image"
+COMPRESSED = "sensor_msgs/msg/CompressedImage"
+INFO = "sensor_msgs/msg/CameraInfo"
+JOINTS = "sensor_msgs/msg/JointState"
+CLOUD = "sensor_msgs/msg/PointCloud2"
+DISPARITY = "stereo_msgs/msg/DisparityImage"
 MARKERS, COMMAND = "visualization_msgs/msg/MarkerArray", "the controller's type"
 FIXATION, OBJECT, POSE, REGIONS = (
     f"head_vision_msgs/msg/{name}"
@@ -163,8 +159,8 @@ def expand(topics: dict[str, str], head: "Head | None") -> dict[str, str]:
         return topics
     rigs, controller = head.profile.rigs, head.profile.controller
     values = {
-        "wide": list(rigs)[:1],
-        "narrow": list(rigs)[-1:],
+        "wide": [head.profile.wide],
+        "narrow": [head.profile.narrow],
         "rig": list(rigs),
         "camera": [
             f"{name}/{side}" for name, rig in rigs.items() for side in ("left", "right") if getattr(rig, side)

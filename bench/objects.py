@@ -1,6 +1,5 @@
-"""Accuracy against the simulator's truth, and on public photographs."""
+"""The accuracy of segmentation and of `explore`, against the simulator's truth."""
 
-import time
 from collections import defaultdict
 
 import cv2
@@ -8,16 +7,14 @@ import numpy as np
 
 from active_seg import FixationSegmenter, StereoMatcher, StereoRig
 from active_seg.cells import inwardness
-from bench.common import SEED, scratch, table
+from bench.common import SEED, table
 from head_core import Head
 from head_core.gaze import look_at
-from head_core.geometry import transform, wrap
-from head_vision import bringup, files, messages
-from head_vision.sim import lessons
+from head_core.geometry import transform
+from head_vision import bringup, messages
 from head_vision.sim.settings import SceneSettings
 from head_vision.sim.world import World
 from head_vision.stages.local import Bus
-from persistent_bg import ForegroundDetector, Localizer, field, teaching, training
 
 ARMAR, BISIGHT, LEFT = Head.load("armar3"), Head.load("bisight"), "foveal_left_optical"
 SEEN_ENOUGH = 0.3  # share of an object that must show past the others
@@ -42,10 +39,8 @@ def clutter(options, seed):
 
 
 def visible_share(world, thing, frame):
-    shown, others = (
-        np.sum(world.labels(frame) == thing.label),
-        [other.label for other in world.things() if other.label != thing.label],
-    )
+    shown = np.sum(world.labels(frame) == thing.label)
+    others = [other.label for other in world.things() if other.label != thing.label]
     for label in others:
         world.push(label, np.array([0, 0, -9]))
     alone = np.sum(world.labels(frame) == thing.label)
@@ -74,9 +69,12 @@ def fixations(scene, most, table_in_view=True):
                     ARMAR, transform(world.pose(LEFT), camera.rays((x, y)) * world.look(LEFT)[1][y, x]), rest
                 )
             )
-            rig, matcher, frames = StereoRig(camera, camera, ARMAR, rig="foveal"), StereoMatcher(), []
+            rig = StereoRig(camera, camera, ARMAR, rig="foveal")
+            matcher = StereoMatcher()
+            frames = []
             for _ in range(9):
-                (left, depth), (right, _) = world.look(LEFT), world.look("foveal_right_optical")
+                left, depth = world.look(LEFT)
+                right, _ = world.look("foveal_right_optical")
                 pair = rig.rectify(left, right, joints)
                 frames.append((pair.left, pair.metric(matcher.match(pair.left, pair.right))))
             mask, geometry = world.labels(LEFT) == thing.label, pair.geometry
@@ -199,117 +197,3 @@ def ask(bus, name, goal):
     call = bus.call(f"/{name}", goal)
     bus.run(lambda: call.result, 120)
     return call.result
-
-
-def paper_steps():
-    """The detectors of the paper's figure 7, each with a threshold trained like the shipped weights."""
-    steps = {
-        "`paper`: aligned difference (7c)": {"local_matching": False},
-        "`paper`: local matching (7d)": {},
-    }
-    examples = defaultdict(list)
-    for store, frames in lessons.training_rooms(changing_light=False, frames=1):
-        for name, settings in steps.items():
-            examples[name] += training.examples(
-                detector := ForegroundDetector(store, preset="paper", **settings), frames
-            )
-    for index, (name, settings) in enumerate(steps.items()):
-        field.calibrate(field.train(examples[name], *detector.names, coupled=False), examples[name]).save(
-            scratch(f"step_{index}.json")
-        )
-        settings |= {"preset": "paper", "weights": str(scratch(f"step_{index}.json")), "smallest_region": 0.0}
-    return steps | {"`paper`: Markov field (7e)": {"preset": "paper"}}
-
-
-def room(_):
-    variants, counts, errors, distances = (
-        {"default": {}} | paper_steps(),
-        defaultdict(lambda: np.zeros(3)),
-        defaultdict(list),
-        [],
-    )
-    for seed in range(SEED, SEED + 5):
-        with lessons.teach(BISIGHT, SceneSettings(seed=seed), scratch(f"accuracy_{seed}.db")) as store:
-            detectors = {name: ForegroundDetector(store, **settings) for name, settings in variants.items()}
-            localizers = {"default": Localizer(store), "`paper`": Localizer(store, preset="paper")}
-            for figure in (True, False):
-                for light in (0.0, 1.0):
-                    for image, joints, truth in lessons.lessons(
-                        BISIGHT,
-                        SceneSettings(seed=seed, figure=figure, light_change=light),
-                        20,
-                        0.7 if figure else 1.05,
-                    ):
-                        for name, detector in detectors.items():
-                            mask = detector.detect(image, joints).mask
-                            counts[name, figure, light] += (
-                                2 * np.sum(mask & truth),
-                                mask.sum() + truth.sum(),
-                                mask.size,
-                            )
-                        for name, localizer in localizers.items() if light else ():
-                            pose = localizer.locate(image, {"verge_left": 0.0})
-                            miss = (
-                                np.array([pose.joints[joint] - joints[joint] for joint in ("pan", "tilt")])
-                                if pose
-                                else np.full(2, np.inf)
-                            )
-                            errors[name].append(np.degrees(np.linalg.norm(miss)))
-                            distances += (
-                                [miss @ np.linalg.solve(pose.covariance, miss)]
-                                if pose and name == "default"
-                                else []
-                            )
-    rows = [
-        (name, 100 * np.isfinite(found).mean(), 100 * np.mean(np.array(found) < 0.1), float(np.median(found)))
-        for name, found in errors.items()
-    ]
-    table(
-        f"Localization on the BiSight, {len(errors['default'])} images in changing light",
-        ("", "% answered", "% within 0.1°", "median error, degrees"),
-        rows,
-    )
-    print(
-        f"\n{np.mean(np.array(distances) < 5.99):.1%} of the errors lie in their covariance's 95% "
-        f"ellipse; the mean squared distance is {np.mean(distances):.2f} (ideal: 2)."
-    )
-    rows = [
-        (
-            name,
-            *(counts[name, True, light][0] / counts[name, True, light][1] for light in (0, 1)),
-            *(100 * counts[name, False, light][1] / counts[name, False, light][2] for light in (0, 1)),
-        )
-        for name in variants
-    ]
-    table(
-        "Foreground on the BiSight, 100 images in each column",
-        ("", "F, steady light", "F, changing light", "% false in an empty room, steady", "changing"),
-        rows,
-    )
-
-
-def panoramas(options):
-    rows = []
-    for name, step in (("lunchroom", 5), ("tripod", 20)):
-        if options.data and (options.data / name).is_dir():
-            began = time.perf_counter()
-            shots = teaching.teach(
-                scratch(f"{name}.db"),
-                ((files.read_image(path), None) for path in files.image_files(options.data / name)),
-            )
-            steps = np.degrees(wrap(np.diff([shot.joints["pan"] for shot in shots]))) / np.diff(
-                [shot.index for shot in shots]
-            )
-            rows.append(
-                (
-                    name,
-                    len(shots),
-                    float(np.median(np.abs(np.abs(steps) - step))),
-                    time.perf_counter() - began,
-                )
-            )
-    table(
-        "Teaching with no angles and no calibration",
-        ("photographs", "placed", "median error of a step, degrees", "seconds"),
-        rows,
-    )
