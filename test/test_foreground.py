@@ -242,6 +242,20 @@ def test_views_refresh_only_after_a_quiet_period_and_keep_a_few_appearances(trip
     assert store.revision == revision
 
 
+def test_a_crowded_store_reads_few_views_and_still_knows_its_rim(tripod, tmp_path):
+    with tripod.teach(tmp_path / "room.db", np.linspace(-0.3, 0.3, 13), np.linspace(0, 0.3, 7)) as store:
+        detector = ForegroundDetector(store)
+        for pan, tilt in itertools.product((-0.29, 0.02, 0.29), (0.02, 0.28)):
+            image, truth = with_person(tripod.look(pan, tilt))
+            found = detector.detect(image)
+            assert found.pose.joints == pytest.approx({"pan": pan, "tilt": tilt}, abs=0.001)
+            assert found.known.mean() > 0.98
+            assert f_measure([(found.mask, truth)]) > 0.95
+        assert detector.room.colour.cache_info().currsize < len(store) / 4
+        Upkeep(store).accept(image, found)
+        assert not detector.detect(image).regions
+
+
 def test_an_accepted_change_becomes_the_room_from_every_pose(tripod, store):
     detector = ForegroundDetector(store)
     image, truth = with_person(tripod.look(**POSE))
