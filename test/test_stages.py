@@ -133,6 +133,14 @@ def test_a_pixel_gives_its_object_and_the_table_gives_none(bus):
     assert ask(bus, "segment_object", use_pixel=True, pixel=[900, 0]).error == "bad_request"
 
 
+@pytest.mark.parametrize("action", ["segment_object", "explore"])
+def test_a_head_without_stereo_says_so(bus, action):
+    start(bus, "pan_tilt", STEREO + MOTION)
+    goal = {"target": {"point": {"x": 0.6, "y": 0.3, "z": -0.3}}} if action == "segment_object" else {}
+    answer = ask(bus, action, **goal)
+    assert answer.error == "bad_request" and "no right camera" in answer.message
+
+
 @pytest.mark.parametrize("encoding", ["16UC1", "32FC1"])
 def test_a_depth_camera_and_a_fixation_that_applies_only_to_later_images(bus, encoding):
     bus.add(Placement("fixation_segmentation", "/", {"source": "depth"}))

@@ -121,6 +121,7 @@ class Behavior(Stage[Settings]):
 
     async def segment_object(self, job: Job) -> Fields:
         goal = job.request
+        self._require_stereo(self._narrow, *[self._wide] * goal.use_pixel)
         with self._acting(job, "head/joint_states", *self._objects.queues):
             target = goal.target
             if goal.use_pixel:
@@ -137,6 +138,7 @@ class Behavior(Stage[Settings]):
             return {"object": seen.message, "object_in_base": self._in_base(seen)}
 
     async def explore(self, job: Job) -> Fields:
+        self._require_stereo(self._narrow, self._wide)
         with self._acting(job, "head/joint_states", *self._objects.queues):
             attention = Attention(*await self._look_around())
             found = list[Sighting]()
@@ -154,6 +156,11 @@ class Behavior(Stage[Settings]):
                 found.append(max([seen, *same], key=lambda sighting: len(sighting.points)))
                 job.feedback({"found": len(found)})
             return {"objects": [self._in_base(seen) for seen in found]}
+
+    def _require_stereo(self, *rigs: str) -> None:
+        for name in rigs:
+            if not self.robot.rig(name).right:
+                raise Refusal("bad_request", f"this needs stereo, and the rig {name!r} has no right camera")
 
     @contextmanager
     def _acting(self, job: Job, *topics: str) -> Iterator[None]:
