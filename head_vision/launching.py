@@ -1,5 +1,6 @@
 """`bringup`'s suite as launch descriptions."""
 
+import atexit
 import shutil
 import sys
 from collections.abc import Callable
@@ -14,10 +15,8 @@ from launch.actions import (
     ExecuteProcess,
     LogInfo,
     OpaqueFunction,
-    RegisterEventHandler,
     SetEnvironmentVariable,
 )
-from launch.event_handlers import OnShutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
@@ -143,8 +142,7 @@ def _robot(given: Arguments) -> list:
 
 
 def _sim(given: Arguments) -> list:
-    scratch, cleanup = _scratch()
-    given = given | {"store": given["store"] or str(scratch / "room.db")}
+    given = given | {"store": given["store"] or str(_scratch() / "room.db")}
     # The first day starts with true encoders. Once the room is taught, the head wakes anywhere and must be
     # homed.
     taught = Path(given["store"]).expanduser().exists()
@@ -158,21 +156,17 @@ def _sim(given: Arguments) -> list:
     placements = bringup.simulation(
         given["head"], _nodes(given, STEREO + MEMORY + MOTION), **_options(given, own)
     )
-    return [
-        cleanup,
-        *_private(given),
-        *_suite(given, placements, Head.load(given["head"]).urdf, sim_time=True),
-    ]
+    return [*_private(given), *_suite(given, placements, Head.load(given["head"]).urdf, sim_time=True)]
 
 
 def _replay(given: Arguments) -> list:
     nodes = _nodes(given, STEREO + MEMORY)
     if moving := set(nodes) - set(STEREO + MEMORY):
         raise ValueError(f"a replay never starts {', '.join(sorted(moving))}")
-    scratch, cleanup = _scratch()
+    copy = _scratch() / "room.db"
     if given["store"]:
-        shutil.copyfile(Path(given["store"]).expanduser(), scratch / "room.db")
-    given = given | {"store": str(scratch / "room.db")}
+        shutil.copyfile(Path(given["store"]).expanduser(), copy)
+    given = given | {"store": str(copy)}
     player = [
         sys.executable,
         "-m",
@@ -185,7 +179,6 @@ def _replay(given: Arguments) -> list:
     ]
     placements = bringup.suite(given["head"], nodes, **_options(given, {}))
     return [
-        cleanup,
         *_private(given),
         *_suite(given, placements, Head.load(given["head"]).urdf, sim_time=True),
         ExecuteProcess(cmd=player, name="player", output="screen"),
@@ -204,17 +197,16 @@ def _suite(given: Arguments, placements: list[Placement], urdf: str, sim_time: b
     if _flag(given, "rviz") or "visualizer" in given["nodes"]:
         placements = [*placements, bringup.visualizer(given["head"], placements, top)]
     if _flag(given, "rviz"):
-        scratch, cleanup = _scratch()
-        (scratch / "head.rviz").write_text(yaml.safe_dump(bringup.rviz(Head.load(given["head"]), top)))
-        actions += [
-            cleanup,
+        layout = _scratch() / "head.rviz"
+        layout.write_text(yaml.safe_dump(bringup.rviz(Head.load(given["head"]), top)))
+        actions.append(
             Node(
                 package="rviz2",
                 executable="rviz2",
-                arguments=["-d", str(scratch / "head.rviz")],
+                arguments=["-d", str(layout)],
                 parameters=[{"use_sim_time": sim_time}],
-            ),
-        ]
+            )
+        )
     for placement in placements:
         command = [sys.executable, "-m", "head_vision", "node", placement.node, *placement.ros_arguments()]
         # A node that dies comes back, unless it is one that moves the head.
@@ -284,11 +276,11 @@ def _environment(variables: dict[str, str]) -> list:
     return [SetEnvironmentVariable(name, value) for name, value in variables.items()]
 
 
-def _scratch() -> tuple[Path, RegisterEventHandler]:
+def _scratch() -> Path:
     folder = Path(mkdtemp(prefix="head_vision_"))
-    return folder, RegisterEventHandler(
-        OnShutdown(on_shutdown=lambda *_: shutil.rmtree(folder, ignore_errors=True))
-    )
+    # Launch's shutdown event would be too early: the nodes still save as they end.
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
 
 
 def _flag(given: Arguments, name: str) -> bool:

@@ -65,6 +65,7 @@ def launch(tmp_path, make_probe):
             process.wait(60)
             print(output := (tmp_path / "launch.log").read_text())
         assert "Traceback" not in output and "process has died" not in output
+        assert "room.db cannot be used" not in output
         assert subprocess.run(["pgrep", "-s", str(process.pid)]).returncode == 1
 
     return start
