@@ -144,11 +144,10 @@ def _in_parallel(runs: list[Run], show: Callable[[int, float], None]) -> list[Ou
 def _report(out: Path, outcomes: list[Outcome]) -> None:
     plots = []
     for column, label in PLOTS.items():
-        rows = {each.run.name: [row for row in each.rows if column in row] for each in outcomes}
         if lines := {
-            name: ([row["time"] for row in kept], [row[column] for row in kept])
-            for name, kept in rows.items()
-            if kept
+            each.run.name: [(row["time"], row.get(column)) for row in each.rows]
+            for each in outcomes
+            if any(column in row for row in each.rows)
         }:
             plots.append(page.plot(lines, "time, s", label, label[0].upper() + label[1:]))
     sections = [

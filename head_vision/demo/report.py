@@ -76,34 +76,23 @@ def _objects(objects: list[Inspected]) -> Section:
 
 
 def _foreground(watch: Watch, summary: dict[str, Any]) -> Section:
-    def series(values: list[tuple[float, float | None]]) -> dict[str, page.Series]:
-        kept = [(time, value) for time, value in values if value is not None]
-        return {"": ([time for time, _ in kept], [value for _, value in kept])}
-
     busiest = sorted(sorted(watch.pictures, key=lambda shot: -shot[1])[:6], key=lambda shot: shot[0])
     figures = [
         page.picture(image, f"{time:.1f} s: found in red, true outline in green")
         for time, _, image in busiest
     ]
+    pans = [(time, row.get("pan_deg")) for time, row in watch.rows]
+    errors = [(time, row.get("angle_error_deg")) for time, row in watch.rows]
     scores = [
         (time, f_measure(row["true_positives"], row["false_positives"], row["false_negatives"]))
-        for time, row in watch.rows
         if row.get("true_positives", 0) + row.get("false_negatives", 0)
+        else (time, None)
+        for time, row in watch.rows
     ]
     figures += [
-        page.plot(
-            series([(time, row.get("pan_deg")) for time, row in watch.rows]),
-            "time, s",
-            "pan, degrees",
-            "Pan, from the images",
-        ),
-        page.plot(
-            series([(time, row.get("angle_error_deg")) for time, row in watch.rows]),
-            "time, s",
-            "error, degrees",
-            "Error of pan and tilt",
-        ),
-        page.plot(series(scores), "time, s", "F-measure", "Foreground in each frame that shows the figure"),
+        page.plot({"": pans}, "time, s", "pan, degrees", "Pan, from the images"),
+        page.plot({"": errors}, "time, s", "error, degrees", "Error of pan and tilt"),
+        page.plot({"": scores}, "time, s", "F-measure", "Foreground in each frame that shows the figure"),
     ]
     start = " and ".join(f"{name} {angle:.1f}°" for name, angle in summary["power_up_deg"].items())
     text = (

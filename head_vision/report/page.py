@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from jinja2 import Environment
 
-Series = tuple[Sequence[float], Sequence[float]]
+Series = Sequence[tuple[float, float | None]]  # None leaves a gap
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,10 @@ def plot(lines: Mapping[str, Series], x_label: str, y_label: str, caption: str) 
 
     canvas = Canvas(figsize=(5.6, 3.4), dpi=130, layout="constrained")
     axes = canvas.subplots()
-    drawn = [axes.plot(*series, ".-", linewidth=0.8, markersize=3)[0] for series in lines.values()]
+    drawn = [
+        axes.plot(*np.array(series, float).reshape(-1, 2).T, ".-", linewidth=0.8, markersize=3)[0]
+        for series in lines.values()
+    ]
     axes.set(xlabel=x_label, ylabel=y_label)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
