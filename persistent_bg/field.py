@@ -164,7 +164,7 @@ def calibrate(weights: Weights, examples: Sequence[Example]) -> Weights:
     Likelihood under sum-product is not what users see: max-product on those weights wears thin shapes away.
     """
 
-    def f_measure(trial: Weights) -> float:
+    def f_measures(trial: Weights) -> np.ndarray:
         scores = []
         for features, labels in examples:
             given = (labels >= 0) & features.known
@@ -172,14 +172,18 @@ def calibrate(weights: Weights, examples: Sequence[Example]) -> Weights:
             hits = 2 * np.sum(found & truth) + 50
             errors = np.sum(found & ~truth) + MISS_WEIGHT * np.sum(truth & ~found)
             scores.append(hits / (hits + errors))  # the 50 keeps an empty frame from being 0/0
-        return float(np.mean(scores))
+        return np.array(scores)
 
-    trials = (
-        Weights(
-            {**weights.cells, "bias": round(weights.cells["bias"] + shift, 4)},
-            {name: round(cost * scale, 4) for name, cost in weights.edges.items()},
-        )
-        for shift in (np.linspace(0.3, -0.9, 13) * weights.cells["bias"]).tolist()
-        for scale in (0.5, 1, 2)
-    )
-    return max(trials, key=f_measure)
+    def best_with(scale: float) -> Weights:
+        edges = {name: round(cost * scale, 4) for name, cost in weights.edges.items()}
+        biases = (np.linspace(1.3, 0.1, 13) * weights.cells["bias"]).round(4).tolist()
+        trials = (Weights({**weights.cells, "bias": bias}, edges) for bias in biases)
+        return max(trials, key=mean_f_measure)
+
+    def mean_f_measure(trial: Weights) -> float:
+        return float(f_measures(trial).mean())
+
+    fitted, rescaled = best_with(1), max(best_with(0.5), best_with(2), key=mean_f_measure)
+    # The optimum is flat, so a gain within its standard error would let noise choose the edges.
+    gains = f_measures(rescaled) - f_measures(fitted)
+    return rescaled if gains.mean() > gains.std() / np.sqrt(len(gains)) else fitted
