@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from head_core import Camera
+from head_core.errors import InputError
 from head_core.simd import kernel
 
 DEPTH_BASELINE = 0.075  # a depth image becomes the disparity of a pair this wide, as in most RGB-D cameras
@@ -21,7 +22,7 @@ class StereoGeometry:
 
     def __post_init__(self) -> None:
         if not 0 < self.baseline < np.inf:
-            raise ValueError(f"the baseline must be a positive number of metres, not {self.baseline}")
+            raise InputError(f"the baseline must be a positive number of metres, not {self.baseline}")
 
     @property
     def scale(self) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 from active_seg.geometry import StereoGeometry
 from active_seg.row_offset import fit_offset, matched_points
 from head_core import Camera, Head
+from head_core.errors import InputError
 from head_core.geometry import rigid, rotation_about, rotation_vector, unit
 from head_core.head import Joints
 from head_core.images import check_image
@@ -29,7 +30,7 @@ class RectifiedPair:
         """`f·b/Z` from the matcher's result, and NaN where a camera saw nothing."""
         sample = raw[::8, ::8] - self.geometry.offset
         if np.sum(sample < -2) > max(3 * np.sum(sample > -2), sample.size / 20):
-            raise ValueError(
+            raise InputError(
                 "most matches lie beyond infinity: the left and the right image seem to be swapped"
             )
         return _metric(raw, np.float32(self.geometry.offset), *self.seen)
@@ -53,17 +54,17 @@ class StereoRig:
         align_rows: bool = True,
     ) -> None:
         if left.size != right.size:
-            raise ValueError(
+            raise InputError(
                 f"the cameras differ in size: {left.width}×{left.height} and {right.width}×{right.height}"
             )
         self.cameras, self.head, self.align_rows = (left, right), head, align_rows
         self.rig = head.rig(rig) if head else None
         if self.rig and not self.rig.right:
-            raise ValueError(f"the head's rig with {self.rig.left!r} has no right camera")
+            raise InputError(f"the head's rig with {self.rig.left!r} has no right camera")
         self.eye_joints = head.verging(rig) if head else []
         self._calibrated = bool(left.position or right.position) and not self.eye_joints
         if not (head or self._calibrated):
-            raise ValueError(
+            raise InputError(
                 "the cameras are not calibrated as a pair: the right one's P[3] is 0, so there is no baseline"
             )
         self._trim = np.eye(3)  # of the right camera, from the measured row offset
@@ -98,10 +99,10 @@ class StereoRig:
         """
         geometry, (x, y) = pair.geometry, pixel
         if not (geometry.camera.holds(pixel) and distance > 0):
-            raise ValueError(f"the pixel ({x}, {y}) must lie in the image, and the distance be positive")
+            raise InputError(f"the pixel ({x}, {y}) must lie in the image, and the distance be positive")
         around = disparity[max(y - 15, 0) : y + 16, max(x - 15, 0) : x + 16]
         if np.isfinite(around).mean() < 0.6:
-            raise ValueError(f"too few matches around ({x}, {y}): choose a flat, textured target")
+            raise InputError(f"too few matches around ({x}, {y}): choose a flat, textured target")
         ray = geometry.camera.rays(pixel)
         seen = ray * geometry.scale / np.nanmedian(around)
         true = unit(ray) * distance
@@ -125,7 +126,7 @@ class StereoRig:
     def _plan(self, pose: np.ndarray) -> None:
         """Turn both cameras parallel, and shift each principal point to keep its picture in the middle."""
         if pose[0, 3] <= 0:
-            raise ValueError(
+            raise InputError(
                 "the calibration puts the right camera to the left of the left one: they seem to be swapped"
             )
         along = unit(pose[:3, 3])

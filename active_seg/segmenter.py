@@ -20,6 +20,7 @@ from active_seg.settings import SegmentationSettings
 from active_seg.track import Track
 from head_core import Camera
 from head_core.belief import propagate
+from head_core.errors import InputError
 from head_core.geometry import unit
 from head_core.images import check_image, to_rgb
 
@@ -52,7 +53,7 @@ class FixationSegmenter:
         pixel = np.array(pixel, float)
         width, height = self.geometry.camera.size
         if pixel.shape != (2,) or not self.geometry.camera.holds(pixel):
-            raise ValueError(f"the fixation {pixel.tolist()} is not an (x, y) in the {width}×{height} image")
+            raise InputError(f"the fixation {pixel.tolist()} is not an (x, y) in the {width}×{height} image")
         self._fixation, self._track = pixel, None
 
     def update(
@@ -172,12 +173,12 @@ class FixationSegmenter:
         self, left: np.ndarray, disparity: np.ndarray, geometry: StereoGeometry | None, up: ArrayLike | None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         if geometry and geometry.camera.size != self.geometry.camera.size:
-            raise ValueError("the geometry is for another image size than the segmenter's camera")
+            raise InputError("the geometry is for another image size than the segmenter's camera")
         left = to_rgb(check_image(left, "left image", self.geometry.camera.size))
         if np.shape(disparity) != left.shape[:2]:
-            raise ValueError(f"the disparity has shape {np.shape(disparity)}, but the image {left.shape[:2]}")
+            raise InputError(f"the disparity has shape {np.shape(disparity)}, but the image {left.shape[:2]}")
         if up is not None and not (np.shape(up) == (3,) and 0 < np.linalg.norm(up) < np.inf):
-            raise ValueError(f"up must be a direction of three numbers, not {up}")
+            raise InputError(f"up must be a direction of three numbers, not {up}")
         self.geometry = geometry or self.geometry
         return left, np.ascontiguousarray(disparity, np.float32), None if up is None else unit(up)
 

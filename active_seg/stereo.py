@@ -11,6 +11,7 @@ from active_seg import semiglobal
 from active_seg.cleaning import clean, fill
 from active_seg.semiglobal import BORDER, DESCRIPTOR
 from active_seg.subpixel import polish
+from head_core.errors import InputError
 from head_core.images import check_image, shrink, to_grey
 from head_core.settings import Settings, setting
 from head_core.simd import LANES, aligned
@@ -40,7 +41,7 @@ class StereoMatcher:
     def __init__(self, **settings: Any) -> None:
         self.settings = StereoSettings.parse(settings)
         if self.settings.min_disparity and not self.settings.num_disparities:
-            raise ValueError("min_disparity needs num_disparities; leave both out to have the range found")
+            raise InputError("min_disparity needs num_disparities; leave both out to have the range found")
         self.searched = range(0)  # the disparities that the last match tried
         self._memory = [np.empty(0, np.uint8) for _ in range(self.settings.threads)]
 

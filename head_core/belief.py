@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from head_core.errors import InputError
 from head_core.simd import inline, kernel
 
 MAX_SINGLE_COUPLING = 12.0  # four messages, a factor and the evidence stay inside float32
@@ -62,13 +63,13 @@ def propagate(
     """
     planes, height, width = evidence.shape
     if planes not in ((1,) if best else (1, 2)):
-        raise ValueError(f"no message rule for {planes + 1} labels")
+        raise InputError(f"no message rule for {planes + 1} labels")
     strongest = float(max(across.max(initial=0), down.max(initial=0)))
     # Strong couplings underflow in float32, and denormal products crawl.
     kind = np.float32 if evidence.dtype == np.float32 and strongest <= MAX_SINGLE_COUPLING else np.float64
     room = float(np.log(np.finfo(kind).max)) - 5 * strongest - 2
     if room < strongest:
-        raise ValueError(f"a coupling of {strongest:g} is too strong")
+        raise InputError(f"a coupling of {strongest:g} is too strong")
     unary = np.exp(np.clip(evidence, -room, room), dtype=kind)
     factors = np.exp(-down, dtype=kind), np.exp(np.negative(across.T, order="C"), dtype=kind)
     messages = np.ones((2, *unary.shape), kind)

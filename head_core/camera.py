@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from head_core.errors import InputError
 from head_core.images import check_size
 from head_core.settings import nearest, read_yaml
 
@@ -47,13 +48,13 @@ class Camera:
         if not np.isfinite(
             [self.fx, self.fy, self.cx, self.cy, self.position, *lens, *self.rectification]
         ).all():
-            raise ValueError("the calibration holds a value that is not finite")
+            raise InputError("the calibration holds a value that is not finite")
         if self.fx <= 0 or self.fy <= 0:
-            raise ValueError(f"the camera is not calibrated: its focal length is {min(self.fx, self.fy):g}")
+            raise InputError(f"the camera is not calibrated: its focal length is {min(self.fx, self.fy):g}")
         if self.model not in COEFFICIENTS:
-            raise ValueError(f"unknown distortion model {self.model!r}; {nearest(self.model, COEFFICIENTS)}")
+            raise InputError(f"unknown distortion model {self.model!r}; {nearest(self.model, COEFFICIENTS)}")
         if self.distortion and len(lens) not in COEFFICIENTS[self.model]:
-            raise ValueError(f"the {self.model} model cannot have {len(lens)} distortion coefficients")
+            raise InputError(f"the {self.model} model cannot have {len(lens)} distortion coefficients")
 
     @classmethod
     def from_field_of_view(cls, width: int, height: int, horizontal: float) -> Self:
@@ -75,7 +76,7 @@ class Camera:
         """From the fields of a CameraInfo. The ROI is (x, y, width, height) in unbinned pixels."""
         k, d, r, p = (np.asarray(values, float).ravel() for values in (k, d, r, p))
         if (k.size, r.size, p.size) != (9, 9, 12):
-            raise ValueError(f"K, R and P need 9, 9 and 12 numbers, not {k.size}, {r.size} and {p.size}")
+            raise InputError(f"K, R and P need 9, 9 and 12 numbers, not {k.size}, {r.size} and {p.size}")
         x, y, width, height = roi if roi[2] and roi[3] else (0, 0, *size)
         across, down = (max(step, 1) for step in binning)
         return cls(
@@ -102,7 +103,7 @@ class Camera:
         for key in map(str, content):
             advice = nearest(key, (name for name in required + optional if name not in content))
             if key not in required + optional and advice.startswith("did"):
-                raise ValueError(f"{path}: unknown key {key!r}; {advice}")
+                raise InputError(f"{path}: unknown key {key!r}; {advice}")
         try:
             roi = content.get("roi") or {}
             x, y, width, height = (
@@ -114,9 +115,9 @@ class Camera:
             model = str(content.get("distortion_model", ""))
             return cls.from_matrices(size, k, d, r, p, model, binning, (x, y, width, height))
         except KeyError as key:
-            raise ValueError(f"{path}: the calibration has no {key}") from None
+            raise InputError(f"{path}: the calibration has no {key}") from None
         except (AttributeError, TypeError, ValueError) as error:
-            raise ValueError(f"{path}: {error}") from None
+            raise InputError(f"{path}: {error}") from None
 
     @property
     def size(self) -> tuple[int, int]:

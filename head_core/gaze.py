@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.optimize import least_squares
 
+from head_core.errors import InputError
 from head_core.head import Head, Joints
 
 COMFORT = 0.35  # how much more an eye minds leaving its middle than the neck does
@@ -41,7 +42,7 @@ def look_at(head: Head, point: np.ndarray, start: Joints, eyes_only: bool = Fals
     # Eyes on one tilt axis cannot both be exact on a rolled head, so the right one gets some slack.
     left = np.abs(misses(fit.x))
     if not eyes_only and (left[:: len(frames)].max() > AIMED or left.max() > 50 * AIMED):
-        raise ValueError(
+        raise InputError(
             f"the head cannot look at ({point[0]:.2f}, {point[1]:.2f}, {point[2]:.2f}) within its limits"
         )
     return {**start, **{name: float(angle) for name, angle in zip(names, fit.x, strict=True)}}

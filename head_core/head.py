@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from head_core.errors import InputError
 from head_core.geometry import BODY_FROM_OPTICAL, rigid, rotation_about, rotation_vector, unit
 from head_core.profile import Profile, Rig
 from head_core.settings import nearest, read_yaml
@@ -48,11 +49,13 @@ class Head:
         if path.is_dir():
             path /= "profile.yaml"
         if not path.is_file():
-            raise ValueError(f"no head profile at {str(path)!r}; {nearest(str(head), shipped)}")
+            raise InputError(f"no head profile at {str(path)!r}; {nearest(str(head), shipped)}")
         profile = Profile.parse(read_yaml(path), path)
-        return cls.from_urdf(
-            profile, (path.parent / profile.urdf).read_text("utf-8-sig"), path.parent.resolve()
-        )
+        try:
+            urdf = (path.parent / profile.urdf).read_text("utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise InputError(f"{path.parent / profile.urdf} is not UTF-8 text: {error}") from None
+        return cls.from_urdf(profile, urdf, path.parent.resolve())
 
     @classmethod
     def from_urdf(cls, profile: Profile, urdf: str, folder: Path | None = None) -> Self:
@@ -74,7 +77,7 @@ class Head:
         """The named camera rig; by default the widest."""
         rigs = self.profile.rigs
         if name and name not in rigs:
-            raise ValueError(f"the head has no camera rig {name!r}; {nearest(name, rigs)}")
+            raise InputError(f"the head has no camera rig {name!r}; {nearest(name, rigs)}")
         return rigs[name or self.profile.wide]
 
     def chain(self, link: str) -> list[Joint]:
@@ -84,7 +87,7 @@ class Head:
             at = link
             while at != self.profile.base:
                 if at not in self._above or len(chain) > len(self._above):
-                    raise ValueError(f"the URDF has no link {link!r} below {self.profile.base!r}")
+                    raise InputError(f"the URDF has no link {link!r} below {self.profile.base!r}")
                 chain.insert(0, self._above[at])
                 at = chain[0].parent
             self._chains[link] = chain
@@ -139,9 +142,9 @@ class Head:
             pose = pose @ joint.origin
             if joint.axis is not None:
                 if joint.name not in joints:
-                    raise ValueError(f"the angle of joint {joint.name!r} is missing")
+                    raise InputError(f"the angle of joint {joint.name!r} is missing")
                 if not np.isfinite(joints[joint.name]):
-                    raise ValueError(f"the angle of joint {joint.name!r} is {joints[joint.name]}")
+                    raise InputError(f"the angle of joint {joint.name!r} is {joints[joint.name]}")
                 axes[joint.name] = pose[:3, :3] @ joint.axis
                 pose[:3, :3] = pose[:3, :3] @ rotation_about(joint.axis * joints[joint.name])
         return pose, axes
@@ -150,16 +153,16 @@ class Head:
         profile = self.profile
         for name in profile.joints:
             if name not in self.joints:
-                raise ValueError(f"the URDF has no turning joint {name!r}; {nearest(name, self.joints)}")
+                raise InputError(f"the URDF has no turning joint {name!r}; {nearest(name, self.joints)}")
         frames = [frame for rig in profile.rigs.values() for frame in (rig.left, rig.right) if frame]
         movers = [name for frame in frames for name in self.moving(frame)]
         for name in (*profile.eyes, *profile.solved, *profile.absolute, *movers):
             if name not in profile.joints:
-                raise ValueError(
+                raise InputError(
                     f"{name!r} is not among the profile's joints; {nearest(name, profile.joints)}"
                 )
         if idle := set(profile.solved) - set(self.carriers):
-            raise ValueError(f"vision cannot solve {idle.pop()!r}, which does not move {self.rig().left!r}")
+            raise InputError(f"vision cannot solve {idle.pop()!r}, which does not move {self.rig().left!r}")
 
 
 def _read_joints(urdf: str, profile: Profile) -> list[Joint]:
@@ -172,7 +175,7 @@ def _read_joints(urdf: str, profile: Profile) -> list[Joint]:
         elements = etree.fromstring(urdf.encode(), etree.XMLParser(resolve_entities=False)).findall("joint")
         parsed = [UrdfJoint.from_xml_string(etree.tostring(element)) for element in elements]
     except Exception as error:  # the parser raises bare exceptions
-        raise ValueError(f"{profile.urdf} is not a valid URDF: {error}") from None
+        raise InputError(f"{profile.urdf} is not a valid URDF: {error}") from None
     return [_joint(joint) for joint in parsed if joint.type in ("fixed", "revolute", "continuous")]
 
 
@@ -188,7 +191,7 @@ def _joint(parsed: Any) -> Joint:
     if parsed.type == "fixed":
         return Joint(*place)
     if parsed.limit is None:
-        raise ValueError(f"joint {parsed.name!r} has no <limit>, so its speed is unknown")
+        raise InputError(f"joint {parsed.name!r} has no <limit>, so its speed is unknown")
     lower, upper = (
         (parsed.limit.lower, parsed.limit.upper) if parsed.type == "revolute" else (-np.inf, np.inf)
     )

@@ -3,12 +3,14 @@
 import cv2
 import numpy as np
 
+from head_core.errors import InputError
+
 MIN_SIDE, MAX_SIDE, MAX_PIXELS = 16, 8192, 2**25
 
 
 def check_size(width: int, height: int) -> None:
     if min(width, height) < MIN_SIDE or max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
-        raise ValueError(
+        raise InputError(
             f"an image of {width}×{height} is outside the limits: "
             f"{MIN_SIDE} to {MAX_SIDE} pixels a side and {MAX_PIXELS / 1e6:.1f} megapixels"
         )
@@ -19,11 +21,11 @@ def check_image(image: np.ndarray, name: str, size: tuple[int, int] | None = Non
     if not isinstance(image, np.ndarray):
         raise TypeError(f"the {name} must be a NumPy array, not {type(image).__name__}")
     if image.dtype != np.uint8 or image.ndim < 2 or image.shape[2:] not in ((), (3,)):
-        raise ValueError(f"the {name} must be RGB or grey uint8, not {image.dtype} of shape {image.shape}")
+        raise InputError(f"the {name} must be RGB or grey uint8, not {image.dtype} of shape {image.shape}")
     height, width = image.shape[:2]
     check_size(width, height)
     if size is not None and (width, height) != size:
-        raise ValueError(f"the {name} is {width}×{height}, but {size[0]}×{size[1]} is expected")
+        raise InputError(f"the {name} is {width}×{height}, but {size[0]}×{size[1]} is expected")
     return np.ascontiguousarray(image)
 
 

@@ -8,6 +8,8 @@ from typing import Any, ClassVar, Self
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from head_core.errors import InputError
+
 
 def setting(default: Any, description: str, low: float | None = None, high: float | None = None) -> Any:
     return Field(default, description=description, ge=low, le=high)
@@ -33,7 +35,7 @@ class Settings(BaseModel):
             return given
         for key in given:
             if key not in cls.model_fields:
-                raise ValueError(f"unknown key {key!r}; {nearest(str(key), cls.model_fields)}")
+                raise InputError(f"unknown key {key!r}; {nearest(str(key), cls.model_fields)}")
         return {**cls.presets.get(str(given.get("preset")), {}), **given}
 
     @classmethod
@@ -47,7 +49,7 @@ class Settings(BaseModel):
                 + fault["msg"].removeprefix("Value error, ")
                 for fault in error.errors()
             ]  # fmt: skip
-            raise ValueError(f"{source or cls.__name__}: {'; '.join(faults)}") from None
+            raise InputError(f"{source or cls.__name__}: {'; '.join(faults)}") from None
 
 
 class _UniqueKeys(yaml.SafeLoader):
@@ -67,7 +69,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
         with path.open("rb") as file:
             content = yaml.load(file, _UniqueKeys)
     except yaml.YAMLError as error:
-        raise ValueError(f"{path} is not valid YAML: {error}") from None
+        raise InputError(f"{path} is not valid YAML: {error}") from None
     if not isinstance(content, dict | None):
-        raise ValueError(f"{path} holds no 'key: value' pairs")
+        raise InputError(f"{path} holds no 'key: value' pairs")
     return content or {}

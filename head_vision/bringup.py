@@ -12,6 +12,7 @@ from posixpath import join
 from typing import Any
 
 from head_core import Head
+from head_core.errors import InputError
 from head_core.settings import nearest, read_yaml
 from head_vision.stages.wiring import NODES
 
@@ -81,7 +82,7 @@ def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
         for group in groups:
             level = level.setdefault(group, {})
             if not isinstance(level, dict):
-                raise ValueError(f"{name}: {group} is a value, not a group of settings")
+                raise InputError(f"{name}: {group} is a value, not a group of settings")
         level[last] = value
     return nested
 
@@ -104,7 +105,7 @@ def suite(
     sides = [f"{name}/{side}" for name in profile.rigs for side in ("left", "right")]
     for given, choices in ((nodes, NODES), (settings, NODES), (cameras, sides)):
         for name in set(given) - set(choices):
-            raise ValueError(f"there is no {name!r}; {nearest(name, choices)}")
+            raise InputError(f"there is no {name!r}; {nearest(name, choices)}")
 
     def camera(name: str, prefix: str = "") -> dict[str, str]:
         image = join(top, cameras.get(name, f"{name}/image_raw"))
@@ -183,12 +184,12 @@ def description(head: Head, hardware: str, namespace: str) -> str:
     if hardware == "existing":
         return head.urdf
     if hardware not in PLUGINS and "/" not in hardware:
-        raise ValueError(
+        raise InputError(
             f"hardware is mock, topic, existing or a plugin such as my_package/MySystem, not {hardware!r}"
         )
     robot = etree.fromstring(head.urdf.encode())
     if not (plugins := robot.findall("ros2_control/hardware/plugin")):
-        raise ValueError(f"{head.profile.urdf} has no <ros2_control> tag with a hardware plugin")
+        raise InputError(f"{head.profile.urdf} has no <ros2_control> tag with a hardware plugin")
     # The plugin's default topic names differ between its code and its README.
     topics = {
         "joint_commands_topic": "hardware/joint_commands",
@@ -215,7 +216,7 @@ def private_environment(domain: int | None = None) -> dict[str, str]:
     usual = os.environ.get("ROS_DOMAIN_ID", "0")
     free = [each for each in PRIVATE_DOMAINS if str(each) != usual]
     if domain is not None and str(domain) in (usual, "0"):
-        raise ValueError(
+        raise InputError(
             f"domain {domain} may be a robot's; choose one that is neither 0 nor this shell's ROS_DOMAIN_ID"
         )
     return {

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from head_core.errors import InputError
 from head_core.images import check_size, to_metres
 
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
@@ -21,10 +22,10 @@ def read_pixels(path: Path, flags: int = cv2.IMREAD_UNCHANGED) -> np.ndarray:
         with Image.open(path) as header:
             check_size(*header.size)
     except (Image.UnidentifiedImageError, Image.DecompressionBombError, ValueError) as error:
-        raise ValueError(f"{path} cannot be read as an image: {error}") from None
+        raise InputError(f"{path} cannot be read as an image: {error}") from None
     pixels = cv2.imdecode(np.fromfile(path, np.uint8), flags)
     if pixels is None:
-        raise ValueError(f"{path} cannot be read as an image: it is damaged or of an unusual kind")
+        raise InputError(f"{path} cannot be read as an image: it is damaged or of an unusual kind")
     return pixels
 
 
@@ -42,7 +43,7 @@ def read_depth(path: Path) -> np.ndarray:
     """Metres with NaN, from 16-bit millimetres or from floats in metres."""
     depth = np.load(path) if path.suffix.lower() == ".npy" else read_pixels(path)
     if depth.ndim != 2 or not (depth.dtype == np.uint16 or depth.dtype.kind == "f"):
-        raise ValueError(
+        raise InputError(
             f"{path}: depth must be one channel of 16-bit millimetres or of floats in metres, not "
             f"{depth.dtype} {depth.shape}"
         )
@@ -69,7 +70,7 @@ def image_files(folder: Path) -> list[Path]:
         if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
     ]
     if not found:
-        raise ValueError(f"{folder} holds no images")
+        raise InputError(f"{folder} holds no images")
     return natural_order(found)
 
 
@@ -91,12 +92,12 @@ def video_frames(path: Path) -> Iterator[tuple[float, np.ndarray]]:
     finally:
         video.release()
     if not count:
-        raise ValueError(f"{path} is not a bag, an image or a video that can be read")
+        raise InputError(f"{path} is not a bag, an image or a video that can be read")
 
 
 def write_image(path: Path, image: np.ndarray) -> None:
     if not cv2.haveImageWriter(f"x{path.suffix}"):
-        raise ValueError(f"{path}: no image format has the ending {path.suffix!r}")
+        raise InputError(f"{path}: no image format has the ending {path.suffix!r}")
     if image.dtype == bool:
         image = image * np.uint8(255)
     path.write_bytes(cv2.imencode(path.suffix, image[..., ::-1] if image.ndim == 3 else image)[1])
@@ -122,7 +123,7 @@ def claim(path: Path, overwrite: bool, *inputs: Path | None, folder: bool = Fals
     for given in filter(None, inputs):
         ours, theirs = path.resolve(), given.resolve()
         if ours.is_relative_to(theirs) or (overwrite and theirs.is_relative_to(ours)):
-            raise ValueError(f"{path} could change the input {given}; choose another --out")
+            raise InputError(f"{path} could change the input {given}; choose another --out")
     if path.exists() and not overwrite and not (path.is_dir() and not any(path.iterdir())):
-        raise ValueError(f"{path} already exists; choose another --out, or pass --overwrite")
+        raise InputError(f"{path} already exists; choose another --out, or pass --overwrite")
     (path if folder else path.parent).mkdir(parents=True, exist_ok=True)

@@ -21,6 +21,7 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from head_core import Head
+from head_core.errors import InputError
 from head_core.settings import read_yaml
 from head_vision import bringup
 from head_vision.bringup import MEMORY, MOTION, STEREO, Placement
@@ -93,7 +94,7 @@ def _robot(given: Arguments) -> list:
     top = bringup.absolute(given["namespace"])
     nodes = _nodes(given, STEREO + MEMORY + MOTION + ("motor_bridge",) * bool(given["motors"]))
     if hardware != "mock" and "head_driver" in nodes and not head.profile.limits_confirmed:
-        raise ValueError(
+        raise InputError(
             "this head's limits are assumed: check the URDF's on the real head, then set "
             "limits_confirmed in its profile"
         )
@@ -162,7 +163,7 @@ def _sim(given: Arguments) -> list:
 def _replay(given: Arguments) -> list:
     nodes = _nodes(given, STEREO + MEMORY)
     if moving := set(nodes) - set(STEREO + MEMORY):
-        raise ValueError(f"a replay never starts {', '.join(sorted(moving))}")
+        raise InputError(f"a replay never starts {', '.join(sorted(moving))}")
     copy = _scratch() / "room.db"
     if given["store"]:
         shutil.copyfile(Path(given["store"]).expanduser(), copy)
@@ -285,5 +286,5 @@ def _scratch() -> Path:
 
 def _flag(given: Arguments, name: str) -> bool:
     if given[name].lower() not in ("true", "false", "1", "0"):
-        raise ValueError(f"{name} must be true or false, not {given[name]!r}")
+        raise InputError(f"{name} must be true or false, not {given[name]!r}")
     return given[name].lower() in ("true", "1")

@@ -12,6 +12,7 @@ from rosbags.image import ImageError
 from rosbags.image.image import convert_color, to_cvtype
 
 from head_core import Camera, Head
+from head_core.errors import InputError
 from head_core.geometry import rigid, rotation_about, rotation_vector
 from head_core.images import check_size, to_metres
 
@@ -74,7 +75,7 @@ def joint_state(stamp: int, joints: dict[str, float]) -> Fields:
 def to_joints(message: Message) -> dict[str, float]:
     """By name, without the joints that have no position."""
     if len(message.position) not in (0, len(message.name)):
-        raise ValueError(
+        raise InputError(
             f"the message has {len(message.name)} joint names but {len(message.position)} positions"
         )
     return {
@@ -110,14 +111,14 @@ def to_array(message: Message) -> np.ndarray:
     try:
         _, _, kind, channels = to_cvtype(message.encoding)
     except ImageError:
-        raise ValueError(f"the image encoding {message.encoding!r} is not supported") from None
+        raise InputError(f"the image encoding {message.encoding!r} is not supported") from None
     dtype = np.dtype(kind).newbyteorder(">" if message.is_bigendian else "<")
     data = np.frombuffer(message.data, np.uint8)
     rows = message.height * 3 // 2 if message.encoding in ("nv12", "nv21") else message.height
     used = message.width * channels * dtype.itemsize
     if message.step < used or data.size < rows * message.step:
         size = f"{message.width}×{message.height} {message.encoding}"
-        raise ValueError(f"a {size} image cannot have {message.step} bytes a row and {data.size} in all")
+        raise InputError(f"a {size} image cannot have {message.step} bytes a row and {data.size} in all")
     pixels = (
         np.ascontiguousarray(data[: rows * message.step].reshape(rows, -1)[:, :used])
         .view(dtype)
@@ -146,7 +147,7 @@ def to_rgb(message: Message) -> np.ndarray:
     try:
         return convert_color(pixels, encoding, "rgb8")
     except ImageError:
-        raise ValueError(f"an image of encoding {encoding!r} has no colours") from None
+        raise InputError(f"an image of encoding {encoding!r} has no colours") from None
 
 
 def to_depth(message: Message) -> np.ndarray:
@@ -156,20 +157,20 @@ def to_depth(message: Message) -> np.ndarray:
     elif message.encoding in ("16UC1", "mono16", "32FC1"):
         depth = to_array(message)
     else:
-        raise ValueError(f"depth must be 16UC1 or 32FC1, not {message.encoding!r}")
+        raise InputError(f"depth must be 16UC1 or 32FC1, not {message.encoding!r}")
     return to_metres(depth)
 
 
 def _decode(data: Any) -> np.ndarray:
     pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED) if len(data) else None
     if pixels is None:
-        raise ValueError("the compressed image cannot be decoded")
+        raise InputError("the compressed image cannot be decoded")
     return pixels
 
 
 def _decode_depth(message: Message) -> np.ndarray:
     if "rvl" in message.format:
-        raise ValueError("RVL-compressed depth is not supported; use PNG or raw depth")
+        raise InputError("RVL-compressed depth is not supported; use PNG or raw depth")
     if "compressedDepth" not in message.format:
         return _decode(message.data)
     stored = _decode(message.data[12:])

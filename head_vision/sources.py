@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from head_core import Camera, Head
+from head_core.errors import InputError
 from head_vision import files, messages
 from head_vision.bags.contents import Choices, Contents, inspect
 from head_vision.bags.reader import Bag, parts_of
@@ -38,12 +39,12 @@ class Source:
 def open_source(path: Path, choices: Choices | None = None) -> Iterator[Source]:
     """Images in a folder count as one second apart."""
     if not path.exists():
-        raise ValueError(f"{path} does not exist")
+        raise InputError(f"{path} does not exist")
     if parts_of(path):
         with Bag(path) as bag:
             contents = inspect(bag, choices or Choices())
             if (stream := contents.camera) is None:
-                raise ValueError("; ".join([f"{path}: {contents.lacks['camera']}", *bag.notes]))
+                raise InputError("; ".join([f"{path}: {contents.lacks['camera']}", *bag.notes]))
             info = bag.first([stream.info] if stream.info else []).get(stream.info)
             head = Head.load(contents.head) if contents.head else None
             camera = messages.to_camera(stream.calibration(info)) if info else None

@@ -12,6 +12,7 @@ from active_seg.rectification import RectifiedPair
 from active_seg.settings import SegmentationSettings
 from active_seg.stereo import StereoSettings
 from head_core import Camera, Head, settings
+from head_core.errors import InputError
 from head_vision import files
 from head_vision.report import drawing
 
@@ -34,7 +35,7 @@ class Pair:
 
     def rectify(self) -> tuple[StereoRig, RectifiedPair]:
         if not self.calibration:
-            raise ValueError("--head needs the cameras' --calibration")
+            raise InputError("--head needs the cameras' --calibration")
         left, right = map(Camera.load, self.calibration)
         rig = StereoRig(left, right, Head.load(self.head) if self.head else None, rig=self.rig)
         return rig, rig.rectify(files.read_image(self.left), files.read_image(self.right), self.joints)
@@ -49,7 +50,7 @@ class View:
 
     def rectified(self, at: tuple[int, int]) -> np.ndarray:
         if not self.raw.holds(at):
-            raise ValueError(f"--at {at[0]} {at[1]} is outside the {self.raw.width}×{self.raw.height} image")
+            raise InputError(f"--at {at[0]} {at[1]} is outside the {self.raw.width}×{self.raw.height} image")
         return self.geometry.project(self.raw.rays(at)).round(6)
 
 
@@ -63,7 +64,7 @@ def from_pair(pair: Pair, chosen: Settings, focal: float = 0, baseline: float = 
         everything = np.tile(np.array([0, raw.width], np.float32), (raw.height, 1))
         rectified = RectifiedPair(left, right, StereoGeometry(raw, baseline), (everything, everything))
     else:
-        raise ValueError(
+        raise InputError(
             "metres need a calibration: give --calibration, or --focal and --baseline for a rectified pair"
         )
     return _matched(rectified, raw, chosen)
@@ -72,10 +73,10 @@ def from_pair(pair: Pair, chosen: Settings, focal: float = 0, baseline: float = 
 def from_depth(colour: Path, depth: Path, calibration: Path | None, focal: float) -> View:
     image, metres = files.read_image(colour), files.read_depth(depth)
     if not (calibration or focal):
-        raise ValueError("--depth needs --camera or --focal")
+        raise InputError("--depth needs --camera or --focal")
     camera = Camera.load(calibration) if calibration else _centred(image, focal)
     if not image.shape[1::-1] == metres.shape[::-1] == camera.size:
-        raise ValueError(
+        raise InputError(
             f"colour, depth and calibration differ in size: {image.shape[1::-1]}, "
             f"{metres.shape[::-1]} and {camera.size}"
         )

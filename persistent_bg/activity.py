@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from head_core.errors import InputError
 from head_core.images import shrink
 from persistent_bg.foreground import Foreground
 from persistent_bg.sphere import cell_of, in_view
@@ -19,7 +20,7 @@ class ActivityMap:
 
     def __init__(self, store: BackgroundStore, half_life: float | None = None) -> None:
         if half_life is not None and not half_life > 0:
-            raise ValueError(f"half_life must be a positive number of seconds, not {half_life}")
+            raise InputError(f"half_life must be a positive number of seconds, not {half_life}")
         self.store, self.half_life = store, half_life
         self._seconds = store.activity()
         camera = store.camera
@@ -51,9 +52,9 @@ class ActivityMap:
     def add(self, found: Foreground, duration: float) -> None:
         """Counts one result for so many seconds. Unknown pixels count for nothing."""
         if not 0 <= duration < np.inf:
-            raise ValueError(f"the duration must be zero or more seconds, not {duration}")
+            raise InputError(f"the duration must be zero or more seconds, not {duration}")
         if found.mask.shape[::-1] != self.store.camera.size:
-            raise ValueError(f"the mask has shape {found.mask.shape}, which is not the store's camera's")
+            raise InputError(f"the mask has shape {found.mask.shape}, which is not the store's camera's")
         if found.pose is None:
             return
         cells, pixels = in_view(self._camera, found.pose.rotation, len(self._seconds[0]))

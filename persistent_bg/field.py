@@ -14,6 +14,7 @@ import cv2
 import numpy as np
 
 from head_core.belief import propagate
+from head_core.errors import InputError
 from persistent_bg.features import Features
 
 SHIPPED = Path(__file__).parent / "weights"
@@ -41,13 +42,13 @@ class Weights:
                 )
             )
         except (KeyError, TypeError, ValueError) as error:
-            raise ValueError(f"{path} holds no foreground weights for this preset: {error!r}") from None
+            raise InputError(f"{path} holds no foreground weights for this preset: {error!r}") from None
         if (
             not np.isfinite(weights.vector).all()
             or min(weights.edges.values()) < 0
             or sum(weights.edges.values()) > 100
         ):
-            raise ValueError(f"{path}: the weights must be finite, and those of the edges between 0 and 100")
+            raise InputError(f"{path}: the weights must be finite, and those of the edges between 0 and 100")
         return weights
 
     def save(self, path: Path) -> None:
@@ -136,7 +137,7 @@ def train(
         for label in (0, 1)
     ]
     if not all(counts):
-        raise ValueError(
+        raise InputError(
             "training needs both foreground and background pixels in directions that the store knows"
         )
     size, scale = len(names), 100 / sum(counts)

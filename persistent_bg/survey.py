@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import breadth_first_order, connected_components, mini
 from scipy.spatial.transform import Rotation
 
 from head_core import Camera
+from head_core.errors import InputError
 from head_core.geometry import cross, nearest_rotation, unit
 from persistent_bg.matching import Features
 
@@ -49,7 +50,7 @@ def survey(
     """
     links = [found for a, b in _pairs(features) if (found := link(a, b, features[a], features[b], size[0]))]
     if not links:
-        raise ValueError("no two images overlap with enough detail to find their angles")
+        raise InputError("no two images overlap with enough detail to find their angles")
     guess = camera or _guess_camera(links, size)
     for _ in range(2):
         images, rotations = _chain(links, len(features), guess)

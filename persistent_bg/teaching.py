@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from head_core import Camera, Head
+from head_core.errors import InputError
 from head_core.head import Joints
 from head_core.images import check_image, shrink, to_grey, to_rgb
 from persistent_bg.matching import Features
@@ -56,13 +57,13 @@ def teach(
         kept: list[tuple[int, Shot | Features]] = []
         for index, image, clue in _thin(frames, camera, head or Head.pan_tilt()):
             if len(kept) >= MAX_FRAMES:
-                raise ValueError(
+                raise InputError(
                     f"the recording has more than {MAX_FRAMES} different frames; teach from a shorter sweep"
                 )
             np.save(Path(folder, f"{index}.npy"), image)
             kept.append((index, clue))
         if not kept:
-            raise ValueError("there are no frames to teach from")
+            raise InputError("there are no frames to teach from")
         shots = [clue for _, clue in kept if isinstance(clue, Shot)]
         surveyed = not isinstance(kept[0][1], Shot)
         if surveyed:
@@ -98,7 +99,7 @@ def _thin(
         size = (image.shape[1], image.shape[0])
         clue = _clue(index, image, joints, camera, head)
         if last is not None and type(last) is not type(clue):
-            raise ValueError(f"frame {index}: either all frames have joints, or none")
+            raise InputError(f"frame {index}: either all frames have joints, or none")
         if isinstance(clue, Shot) and isinstance(last, Shot) and camera:
             moved = (
                 np.linalg.norm(clue.rotation[:, 2] - last.rotation[:, 2])
@@ -122,7 +123,7 @@ def _clue(
 ) -> Shot | Features:
     if joints is not None:
         if camera is None:
-            raise ValueError("frames with joints need the camera's calibration")
+            raise InputError("frames with joints need the camera's calibration")
         return Shot(index, dict(joints), head.pose(head.rig().left, joints)[:3, :3])
     step = -(-image.shape[1] // FEATURE_WIDTH)
     size = np.array(image.shape[1::-1])

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
+from head_core.errors import InputError
 from head_core.head import Joints
 from persistent_bg import field
 from persistent_bg.foreground import ForegroundDetector
@@ -23,7 +24,7 @@ def examples(
     found = []
     for image, joints, labels in frames:
         if labels.shape != image.shape[:2]:
-            raise ValueError(f"the labels have shape {labels.shape}, but their image {image.shape[:2]}")
+            raise InputError(f"the labels have shape {labels.shape}, but their image {image.shape[:2]}")
         with detector.room.current():
             _, features = detector.measure(image, joints)
         if features:

@@ -89,13 +89,16 @@ def bisight_room(tmp_path_factory):
 @pytest.fixture(scope="session")
 def run():
     """The command line, in this process. Returns the error's text, or None."""
+    from head_core.errors import explain
     from head_vision.cli import app
 
     def call(*arguments):
         try:
             app([str(each) for each in arguments], standalone_mode=False)
-        except (ValueError, OSError) as error:
-            return str(error)
+        except Exception as error:
+            if cause := explain(error):
+                return cause
+            raise
         return None
 
     return call

@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,6 +21,12 @@ from persistent_bg import BackgroundStore
 def children(ros, tmp_path):
     with Processes(tmp_path / "logs") as children:
         yield children
+    assert_no_defect(tmp_path / "logs")
+
+
+def assert_no_defect(logs):
+    for path in logs.glob("*.log"):
+        assert "Traceback" not in path.read_text(), path.read_text()
 
 
 @pytest.fixture
@@ -42,6 +47,7 @@ def test_the_demo_meets_its_targets_and_leaves_nothing_running(ros, tmp_path):
     assert summary["foreground_f"] >= 0.85 and summary["activity_correlation"] >= 0.8
     assert (tmp_path / "report.html").read_text().count("data:image/") >= 12
     assert subprocess.run(["pgrep", "-s", str(demo.pid)]).returncode == 1
+    assert_no_defect(tmp_path / "logs")
 
 
 def test_without_ros_the_demo_says_so_and_runs_in_one_process(run, monkeypatch, tmp_path, capsys):
@@ -258,4 +264,3 @@ def test_any_node_can_be_killed_and_restarted_and_ctrl_c_saves_the_activity(
     assert probe.act("move", cancel_after=0.5, name=["pan"], position=[1.5], speed=0.1).error == "cancelled"
     assert children.stop(*children.children) == [0] * len(placements)
     assert BackgroundStore.open(tmp_path / "room.db").activity()[0].max() > 1
-    assert not any("Traceback" in path.read_text() for path in Path(children.logs).glob("*.log"))

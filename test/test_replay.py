@@ -262,3 +262,11 @@ def test_a_bag_that_feeds_nothing_says_what_it_holds_and_lacks(run, pair_records
     (tmp_path / "noise.mcap").write_bytes(os.urandom(999))
     assert "damaged" in run("replay", tmp_path / "noise.mcap", "--out", tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("form", ["sqlite", "jpeg"])
+def test_a_defect_of_ours_is_not_called_damage(pair_records, tmp_path, monkeypatch, form):
+    path = FORMS[form](tmp_path / "bag", pair_records[:4])
+    monkeypatch.setattr("head_vision.bags.reader._full", lambda kind: {}[kind])
+    with pytest.raises(KeyError):
+        Bag(path)

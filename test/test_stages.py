@@ -194,7 +194,7 @@ def test_stereo_outlives_bad_messages_a_new_resolution_and_a_loop(bus, texture):
     send(13, 200)
     send(1, 200)
     assert depths == pytest.approx([2.0] * 3, rel=0.01)
-    assert [text.split(",")[0] for text in host.faults] == [
+    assert [text.split(",")[0] for text in host.faults.counts] == [
         "a 160×96 rgb8 image cannot have 480 bytes a row and 99 in all",
         "the left image is 200×96",
     ]

@@ -13,6 +13,7 @@ from typing import Any
 import cv2
 from rich.progress import Progress
 
+from head_core.errors import InputError
 from head_core.settings import nearest, read_yaml
 from head_vision.bags.replay import Outcome, Run, replay
 from head_vision.bringup import MEMORY, STEREO, flatten, nest
@@ -71,7 +72,7 @@ def plan(first: Run, bags: list[Path], variants: list[str]) -> list[Run]:
     for run in runs:
         for node, settings in run.settings.items():
             if node not in STEREO + MEMORY:
-                raise ValueError(
+                raise InputError(
                     f"settings start with a node's name, not {node!r}; {nearest(node, STEREO + MEMORY)}"
                 )
             NODES[node].load().settings_type.parse(settings, node)
@@ -135,7 +136,7 @@ def _in_parallel(runs: list[Run], show: Callable[[int, float], None]) -> list[Ou
                 show(index, share)
     return [
         Outcome(run, {"chosen": [], "frames": 0, "problem": f"{run.bag}: {future.exception()}"})
-        if isinstance(future.exception(), ValueError | OSError)
+        if isinstance(future.exception(), InputError | OSError)
         else future.result()
         for run, future in zip(runs, futures, strict=True)
     ]

@@ -8,6 +8,7 @@ from posixpath import commonpath
 import numpy as np
 
 from head_core import Head
+from head_core.errors import InputError
 from head_core.head import SHIPPED
 from head_core.settings import nearest
 from head_vision import messages
@@ -97,7 +98,7 @@ def inspect(bag: Bag, choices: Choices) -> Contents:
         ("joints", (JOINTS,)),
     ):
         if (given := getattr(choices, option)) and given not in named(*kinds):
-            raise ValueError(
+            raise InputError(
                 f"--{option}: the bag has no such topic {given!r}"
                 + (f"; {nearest(given, named(*kinds))}" if named(*kinds) else "")
             )
@@ -132,7 +133,7 @@ def inspect(bag: Bag, choices: Choices) -> Contents:
     if choices.left:
         pairs = [(left, right) for left, right in pairs if left.image == choices.left]
     if choices.right and not choices.left:
-        raise ValueError("--right needs --left")
+        raise InputError("--right needs --left")
 
     found.camera = (
         streams.get(choices.camera) or _one(_of_rig(lefts, head, ""), found.lacks, "camera", "--camera")

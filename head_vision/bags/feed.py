@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from head_core import Head
+from head_core.errors import InputError
 from head_vision import messages
 from head_vision.bags.contents import Contents, Stream
 from head_vision.bags.reader import Bag
@@ -131,7 +132,7 @@ class Feed:
     def _fixate_pixel(self, info: Message, at: tuple[int, int]) -> tuple[str, Message]:
         camera = messages.to_camera(info, rectified=bool(self.contents.depth))
         if not camera.holds(at):
-            raise ValueError(f"--at {at[0]} {at[1]} is outside the {camera.width}×{camera.height} image")
+            raise InputError(f"--at {at[0]} {at[1]} is outside the {camera.width}×{camera.height} image")
         return self._fixation(0, camera.rays(at))
 
     def _fixate_at_rest(self, state: Message) -> Iterator[tuple[str, Message]]:

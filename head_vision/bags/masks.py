@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from head_core.errors import InputError
 from head_vision import files
 
 STAMP_DIGITS = 10
@@ -18,7 +19,7 @@ class Masks:
         stamped = all(path.stem.isdigit() and len(path.stem) >= STAMP_DIGITS for path in self._paths)
         self._by_stamp = {int(path.stem): path for path in self._paths} if stamped else {}
         if not stamped and len(self._paths) != frames:
-            raise ValueError(
+            raise InputError(
                 f"{folder} has {len(self._paths)} masks for {frames} frames; give one for each, or "
                 "name them by stamp in nanoseconds"
             )

@@ -6,42 +6,51 @@ since only standard types and ours are read.
 
 import shutil
 import sqlite3
-import struct
 from collections import Counter
-from collections.abc import Collection, Iterator
-from contextlib import closing
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
+from typing import Self, TypeVar
 
 import zstandard
 from mcap import records
-from mcap.exceptions import McapError
 from mcap.reader import SeekingReader
 from mcap.stream_reader import StreamReader
 from rosbags import rosbag1
-from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
 
+from head_core.errors import InputError
 from head_vision.bags.types import typestore
 from head_vision.files import natural_order
 from head_vision.messages import Message
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-DAMAGE = (
-    McapError,
-    struct.error,
-    sqlite3.DatabaseError,
-    zstandard.ZstdError,
-    rosbag1.ReaderError,
-    EOFError,
-    KeyError,
-    ValueError,
-    RuntimeError,
-    OverflowError,
-)
 Raw = tuple[str, str, int, bytes]  # topic, type, time of arrival, data
+T = TypeVar("T")
+
+
+class _Damage(Exception):
+    """A library could not read a part of the bag."""
+
+
+@contextmanager
+def _library_call() -> Iterator[None]:
+    """The readers raise all kinds of errors on broken bytes. Keep our own code out of this block, or its
+    defects would pass for damage."""
+    try:
+        yield
+    except Exception as error:
+        raise _Damage(str(error) or "it ends early") from error
+
+
+def _from_library(items: Iterable[T]) -> Iterator[T]:
+    with _library_call():
+        yield from items
+
+
+DAMAGE = (_Damage, sqlite3.DatabaseError)
 
 
 @dataclass(frozen=True)
@@ -71,12 +80,12 @@ def _kind(path: Path) -> str:
 class Bag:
     def __init__(self, path: Path) -> None:
         if not path.exists():
-            raise ValueError(f"{path} does not exist")
+            raise InputError(f"{path} does not exist")
         self.path, self.notes = path, dict[str, None]()  # the notes say what was damaged, once each
         self._scratch = TemporaryDirectory()
         self._parts = [(part.name, self._readable(part)) for part in parts_of(path)]
         if not self._parts:
-            raise ValueError(f"{path} is not a bag: it has no .mcap, .db3 or .bag file")
+            raise InputError(f"{path} is not a bag: it has no .mcap, .db3 or .bag file")
         counts: Counter[tuple[str, str]] = Counter()
         for name, part in self._parts:
             counts.update(self._count(name, part))
@@ -98,11 +107,14 @@ class Bag:
             )
             for topic, kind, time, data in self._read(name, part, topics):
                 try:
-                    if data[:4] == ZSTD_MAGIC:
-                        data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
-                    yield topic, time, decode(data, kind)
-                except (SerdeError, AssertionError, IndexError, *DAMAGE):
+                    with _library_call():
+                        if data[:4] == ZSTD_MAGIC:
+                            data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
+                        message = decode(data, kind)
+                except _Damage:
                     self.notes[f"some messages on {topic} cannot be decoded as {kind}"] = None
+                else:
+                    yield topic, time, message
 
     def first(self, topics: Collection[str]) -> dict[str, Message]:
         found: dict[str, Message] = {}
@@ -134,7 +146,7 @@ class Bag:
         """From the part's index or, if that is lost, by reading it through."""
         try:
             if _kind(part) == ".bag":
-                with rosbag1.Reader(part) as reader:
+                with closing(_open_ros1(part)) as reader:
                     return Counter(
                         {(topic, info.msgtype or ""): info.msgcount for topic, info in reader.topics.items()}
                     )
@@ -147,17 +159,18 @@ class Bag:
                     return Counter(
                         {(topic, _full(kind)): count for topic, kind, count in database.execute(query)}
                     )
-            with part.open("rb") as file:
+            with part.open("rb") as file, _library_call():
                 summary = SeekingReader(file).get_summary()
             if summary and summary.statistics and summary.channels:
                 counts = summary.statistics.channel_message_counts
+                kinds = {id: _full(schema.name) for id, schema in summary.schemas.items()}
                 return Counter(
                     {
-                        (c.topic, _full(summary.schemas[c.schema_id].name)): counts.get(c.id, 0)
+                        (c.topic, kinds.get(c.schema_id, "")): counts.get(c.id, 0)
                         for c in summary.channels.values()
                     }
                 )
-        except (*DAMAGE, OSError, MemoryError):
+        except DAMAGE:
             pass
         return Counter((topic, kind) for topic, kind, *_ in self._read(name, part, None))
 
@@ -166,10 +179,7 @@ class Bag:
         try:
             yield from read(part, topics)
         except DAMAGE as error:
-            self.notes[
-                f"{name} is cut off or damaged, and was read as far as it goes "
-                f"({str(error) or 'it ends early'})"
-            ] = None
+            self.notes[f"{name} is cut off or damaged, and was read as far as it goes ({error})"] = None
 
     def _database(self, part: Path) -> sqlite3.Connection:
         ours = part.is_relative_to(self._scratch.name)
@@ -198,23 +208,33 @@ class Bag:
 def _read_mcap(part: Path, topics: Collection[str] | None) -> Iterator[Raw]:
     schemas, channels = {0: ""}, {}
     with part.open("rb") as file:
-        for record in StreamReader(file, record_size_limit=max(part.stat().st_size, 1)).records:
+        for record in _from_library(
+            StreamReader(file, record_size_limit=max(part.stat().st_size, 1)).records
+        ):
             if isinstance(record, records.Schema):
                 schemas[record.id] = _full(record.name)
             elif isinstance(record, records.Channel):
                 channels[record.id] = record.topic, schemas.get(record.schema_id, "")
-            elif isinstance(record, records.Message) and (
-                topics is None or channels[record.channel_id][0] in topics
-            ):
-                yield *channels[record.channel_id], record.log_time, record.data
+            elif isinstance(record, records.Message):
+                if record.channel_id not in channels:
+                    raise _Damage("a message belongs to no channel")
+                if topics is None or channels[record.channel_id][0] in topics:
+                    yield *channels[record.channel_id], record.log_time, record.data
+
+
+def _open_ros1(part: Path) -> rosbag1.Reader:
+    with _library_call():
+        reader = rosbag1.Reader(part)
+        reader.open()
+    return reader
 
 
 def _read_ros1(part: Path, topics: Collection[str] | None) -> Iterator[Raw]:
-    with rosbag1.Reader(part) as reader:
+    with closing(_open_ros1(part)) as reader:
         chosen = [
             connection for connection in reader.connections if topics is None or connection.topic in topics
         ]
-        for connection, time, data in reader.messages(chosen) if chosen else ():
+        for connection, time, data in _from_library(reader.messages(chosen)) if chosen else ():
             yield connection.topic, connection.msgtype, time, bytes(data)
 
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from head_core import Head
+from head_core.errors import InputError
 from head_vision import files, messages
 from head_vision.bags.aside import Aside
 from head_vision.bags.contents import Choices, inspect
@@ -181,7 +182,7 @@ def _play(
             try:
                 for name, translated in feed.translate(topic, message):
                     bus.publish(name, translated)
-            except ValueError as error:
+            except InputError as error:
                 bag.notes[f"{topic}: {error}"] = None
             bus.settle()
             progress((index + 1) / total)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from head_core import Head
+from head_core.errors import InputError
 from head_vision import bringup
 from head_vision.bags.writer import Recorder
 from head_vision.messages import SECOND, Message
@@ -78,5 +79,5 @@ def record(
             script.begin("play", Job(stops, finish=outcome.update))
             bus.run(lambda: outcome, float("inf") if stops else seconds)
             if outcome.get("error"):
-                raise ValueError(f"the simulated head stopped: {outcome['message']}")
+                raise InputError(f"the simulated head stopped: {outcome['message']}")
     return written

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -36,10 +37,16 @@ def main(*arguments: str) -> None:
     # Searching the libraries' own objects for cycles took a fifth of a short command's time.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+    # A plain kill then unwinds as Ctrl-C does, which stops workers and removes unfinished files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app([*arguments, *sys.argv[1:]], prog_name="head-vision")
-    except (ValueError, OSError) as error:
-        sys.exit(f"error: {error}")
+    except Exception as error:
+        from head_core.errors import explain
+
+        if cause := explain(error):
+            sys.exit(f"error: {cause}")
+        raise
 
 
 def run_node() -> None:

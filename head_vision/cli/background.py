@@ -218,6 +218,7 @@ def train(
     overwrite: Overwrite = False,
 ) -> None:
     """Fit the foreground model to labelled frames."""
+    from head_core import InputError
     from head_vision import files
     from head_vision.bags.contents import Choices
     from head_vision.bags.masks import Masks
@@ -245,12 +246,13 @@ def train(
                 ((each.image, each.joints, labels) for each, labels in labelled if labels is not None),
             )
     else:
-        raise ValueError("give --store, --frames and --masks, or --simulated")
+        raise InputError("give --store, --frames and --masks, or --simulated")
     training.fit(detector, examples).save(out)
     print(f"fitted to {len(examples)} frames")
 
 
 def _pictures(store: "BackgroundStore", source: Path, camera: str) -> Iterator["Picture"]:
+    from head_core import InputError
     from head_vision.bags.contents import Choices
     from head_vision.sources import open_source
 
@@ -259,7 +261,7 @@ def _pictures(store: "BackgroundStore", source: Path, camera: str) -> Iterator["
             store.check_camera(found.camera)
         for picture in _with_progress(found.pictures, found.count):
             if picture.image.shape[1::-1] != store.camera.size:
-                raise ValueError(
+                raise InputError(
                     f"frame {picture.name} is {picture.image.shape[1]}×{picture.image.shape[0]}, "
                     f"but {store.path} was taught at {store.camera.width}×{store.camera.height}"
                 )

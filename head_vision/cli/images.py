@@ -71,10 +71,11 @@ def segment(
     overwrite: Overwrite = False,
 ) -> None:
     """One object from a stereo pair, or from colour and depth."""
+    from head_core import InputError
     from head_vision import files, stills
 
     if (right is None) == (depth is None):
-        raise ValueError("give either a right image or --depth")
+        raise InputError("give either a right image or --depth")
     chosen = stills.Settings.parse(options.settings(settings, set_), "settings")
     files.claim(out, overwrite, left, right, depth, folder=True)
     if right:

@@ -17,16 +17,24 @@ Joints = Annotated[list[str] | None, typer.Option("--joint", metavar="NAME=RADIA
 
 
 def pairs(assignments: list[str] | None) -> dict[str, str]:
+    from head_core import InputError
+
     for assignment in assignments or ():
         if "=" not in assignment:
-            raise ValueError(f"{assignment!r} is not of the form NAME=VALUE")
+            raise InputError(f"{assignment!r} is not of the form NAME=VALUE")
     return {
         name.strip(): value.strip() for name, _, value in (each.partition("=") for each in assignments or ())
     }
 
 
 def angles(assignments: list[str] | None) -> dict[str, float]:
-    return {name: float(value) for name, value in pairs(assignments).items()}
+    from head_core import InputError
+
+    given = pairs(assignments)
+    try:
+        return {name: float(value) for name, value in given.items()}
+    except ValueError as error:
+        raise InputError(f"--joint takes an angle in radians: {error}") from None
 
 
 def settings(file: Path | None, assignments: list[str] | None) -> dict[str, Any]:

@@ -22,7 +22,7 @@ def simulate(
     settings: SettingsFile = None,
 ) -> None:
     """Record a simulated run with ground truth. The settings are those of sim_head."""
-    from head_core import Head
+    from head_core import Head, InputError
     from head_vision.bags.simulate import record
     from head_vision.bringup import flatten, nest
     from head_vision.sim import lessons, scene
@@ -30,7 +30,7 @@ def simulate(
 
     for path in filter(None, (bag, store)):
         if path.exists():
-            raise ValueError(f"{path} already exists")
+            raise InputError(f"{path} already exists")
         path.parent.mkdir(parents=True, exist_ok=True)
     usual = {
         "scene.seed": seed,
@@ -82,6 +82,7 @@ def replay(
     overwrite: Overwrite = False,
 ) -> None:
     """Run the pipeline on bags, without ROS. Settings start with the node's name."""
+    from head_core import InputError
     from head_vision import files
     from head_vision.bags import compare as comparing
     from head_vision.bags.contents import Choices
@@ -113,4 +114,4 @@ def replay(
             sep="\n",
         )
     if problems := [outcome.summary["problem"] for outcome in outcomes if "problem" in outcome.summary]:
-        raise ValueError("\n".join(problems))
+        raise InputError("\n".join(problems))

@@ -134,8 +134,8 @@ class _Demo:
             director.watch(topics, on_moment)
             host.begin(script, Job(show, finish=outcome.update))
             run_until(lambda: outcome)
-        if outcome.pop("error") or host.faults:
-            raise OSError(f"{title}: {outcome.get('message') or next(iter(host.faults))}")
+        if outcome.pop("error") or host.faults.counts:
+            raise OSError(f"{title}: {outcome.get('message') or next(iter(host.faults.counts))}")
         director.collector.flush()
         self.work_ms |= {
             name.removeprefix(f"{self.namespace}/"): ms

@@ -5,6 +5,7 @@ import signal
 import threading
 from typing import Any
 
+from head_core.errors import InputError
 from head_core.settings import nearest
 from head_vision.stages.wiring import NODES
 
@@ -14,7 +15,7 @@ NAMES = (*NODES, "visualizer")
 def run(name: str, arguments: list[str]) -> None:
     """Until Ctrl-C or SIGTERM. The stage then closes while it can still publish."""
     if name not in NAMES:
-        raise ValueError(f"there is no node {name!r}; {nearest(name, NAMES)}")
+        raise InputError(f"there is no node {name!r}; {nearest(name, NAMES)}")
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())

@@ -6,6 +6,7 @@ from typing import Any
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 
+from head_core.errors import InputError
 from head_vision.bringup import flatten, nest
 from head_vision.reference import Entry, entries
 from head_vision.stages.base import StageSettings
@@ -37,7 +38,7 @@ def declare(
     def validate(parameters: list[Any]) -> SetParametersResult:
         try:
             kind.parse(nest(explicit | {each.name: each.value for each in parameters if each.name in values}))
-        except ValueError as error:
+        except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)
 

@@ -11,6 +11,7 @@ import rclpy
 from rclpy.executors import ExternalShutdownException
 
 from head_core import Head
+from head_core.errors import InputError
 from head_vision import messages
 from head_vision.bags.contents import Choices, inspect
 from head_vision.bags.reader import Bag
@@ -77,5 +78,5 @@ if __name__ == "__main__":
         play(Path(bag), head, absolute(namespace), float(rate), loop == "True")
     except (KeyboardInterrupt, ExternalShutdownException):
         pass
-    except (ValueError, OSError) as error:
+    except (InputError, OSError) as error:
         sys.exit(f"error: {error}")

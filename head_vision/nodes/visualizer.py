@@ -1,5 +1,6 @@
 """Overlays for rviz. It needs a full ROS install, for cv_bridge and message_filters."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -17,6 +18,7 @@ from head_vision import messages
 from head_vision.messages import Message
 from head_vision.nodes.stage_node import matching_qos
 from head_vision.report.moments import Moment
+from head_vision.stages.faults import Faults
 from head_vision.stages.sync import REWIND
 
 # For each overlay, its inputs: the topic, its type, and its name in a Moment. The first is the fastest.
@@ -47,6 +49,7 @@ class Visualizer(Node):
     def __init__(self) -> None:
         super().__init__("visualizer")
         self._bridge = CvBridge()
+        self._faults = Faults(lambda _, text: self.get_logger().error(text), time.monotonic)
         self._kinds = (
             {"image_raw": CompressedImage}
             if self.declare_parameter("image_transport", "raw").value == "compressed"
@@ -104,4 +107,4 @@ class Visualizer(Node):
             overlay.header = received[0].header
             self._outputs[name].publish(overlay)
         except Exception as error:
-            self.get_logger().error(f"{name}: {error}", throttle_duration_sec=5)
+            self._faults.report(error, f"{name}: ")

@@ -9,6 +9,7 @@ import numpy as np
 
 from active_seg.geometry import StereoGeometry
 from active_seg.hypothesis import Box
+from head_core.errors import InputError
 from head_core.geometry import wrap
 from head_vision import messages, results
 from head_vision.messages import SECOND, Message
@@ -106,7 +107,7 @@ class Moment:
             maps = messages.to_camera(self.raw_info).remapping(geometry.camera, geometry.rotation)
             truth = cv2.remap(truth, *maps, cv2.INTER_NEAREST)
         if truth.shape != mask.shape:
-            raise ValueError(f"the true mask has shape {truth.shape}, but the image {mask.shape}")
+            raise InputError(f"the true mask has shape {truth.shape}, but the image {mask.shape}")
         counts = np.bincount(truth[mask], minlength=2)
         label = (
             1 + int(counts[1:].argmax())
@@ -174,7 +175,7 @@ class Moment:
         if self.has("truth/figure"):
             truth = self.array("truth/figure")
             if truth.shape != mask.shape:
-                raise ValueError(f"the true mask has shape {truth.shape}, but the image {mask.shape}")
+                raise InputError(f"the true mask has shape {truth.shape}, but the image {mask.shape}")
             hits = _count(mask & (truth == FIGURE))
             row |= {
                 "true_positives": hits,

@@ -3,6 +3,7 @@
 import numpy as np
 
 from head_core import Head
+from head_core.errors import InputError
 from head_vision.sim.settings import MechanicsSettings
 
 START_RANGE = ((-0.6, 0.6), (0.0, 0.3))  # of pan and tilt at power-up, in the direction of their axes
@@ -51,9 +52,9 @@ class Mechanics:
             or points.shape != (len(times), len(names))
             or not np.isfinite(points).all()
         ):
-            raise ValueError(f"a command needs one finite position for each of {', '.join(self.names)}")
+            raise InputError(f"a command needs one finite position for each of {', '.join(self.names)}")
         if np.any(np.diff(times) <= 0):
-            raise ValueError("the times of a trajectory must rise")
+            raise InputError("the times of a trajectory must rise")
         self._commands = np.vstack([self._setpoint(), points[:, [names.index(name) for name in self.names]]])
         self._times = self._time + np.append(-1e-9, times)
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from head_core import Camera, Head
+from head_core.errors import InputError
 from head_core.geometry import rotation_about
 from head_vision.sim import textures
 from head_vision.sim.figure import LIMBS
@@ -158,7 +159,7 @@ class _Builder:
     def objects(self, settings: SceneSettings, top: float) -> None:
         scans = sorted((Path(settings.scans) / "meshes").glob("*.msh")) if settings.scans else []
         if settings.scans and len(scans) < settings.objects:
-            raise ValueError(
+            raise InputError(
                 f"{settings.scans} has {len(scans)} meshes/*.msh, too few for {settings.objects} objects"
             )
         order, placed = self.rng.permutation(len(scans)), list[np.ndarray]()
@@ -202,7 +203,7 @@ class _Builder:
         """Adds a scanned object in MuJoCo's .msh format, and returns its footprint."""
         picture = cv2.imread(str(path.parent.parent / "textures" / f"{path.stem}.png"))
         if picture is None:
-            raise ValueError(f"{path} has no textures/{path.stem}.png")
+            raise InputError(f"{path} has no textures/{path.stem}.png")
         count = int(np.fromfile(path, np.int32, 1)[0])
         vertices = np.fromfile(path, np.float32, 3 * count, offset=16).reshape(-1, 3)
         foot = np.array([*(vertices.min(axis=0) + vertices.max(axis=0))[:2] / 2, vertices[:, 2].min()])

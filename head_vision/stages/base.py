@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from head_core import Head
+from head_core.errors import InputError
 from head_core.settings import Settings, setting
 from head_vision.messages import Fields, Message
 
@@ -13,7 +14,7 @@ T = TypeVar("T")
 OK, WARN, ERROR = range(3)
 
 
-class Refusal(Exception):
+class Refusal(InputError):
     """Ends a service or an action with a named error."""
 
     def __init__(self, error: str, message: str) -> None:
@@ -85,7 +86,7 @@ class Stage(Generic[S]):
 
     def require_head(self) -> Head:
         if self.head is None:
-            raise ValueError("this node needs a head: set the parameter `head` to a name or a profile")
+            raise InputError("this node needs a head: set the parameter `head` to a name or a profile")
         return self.head
 
     def warm(self) -> None:
@@ -138,6 +139,6 @@ class Stage(Generic[S]):
         finally:
             if call.result is None:
                 call.cancel()
-        if getattr(result, "error", "") or not getattr(result, "success", True):
-            raise Refusal(getattr(result, "error", "refused"), result.message)
+        if result.error:
+            raise Refusal(result.error, result.message)
         return result

@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from head_core.errors import InputError
 from head_core.settings import setting
 from head_vision import messages
 from head_vision.messages import Message
@@ -42,13 +43,13 @@ class Bridge(Stage[Settings]):
         super().__init__(settings, port)
         head = self.require_head()
         if not head.profile.limits_confirmed:
-            raise ValueError(
+            raise InputError(
                 "check the URDF's limits on the real head, then set limits_confirmed in its profile"
             )
         path = Path(settings.motors).expanduser()
         kind = runpy.run_path(str(path)).get("Motors") if path.is_file() else None
         if kind is None:
-            raise ValueError(
+            raise InputError(
                 f"the parameter `motors` must name a Python file with a class Motors, not {settings.motors!r}"
             )
         self._motors: Motors = kind()
@@ -85,10 +86,10 @@ class Bridge(Stage[Settings]):
                 reading = self._motors.read()
                 position = np.array([reading[name] for name in self._names], float)
                 if not np.isfinite(position).all():
-                    raise ValueError(f"the motors read {reading}")
-            except Exception:
+                    raise InputError(f"the motors read {reading}")
+            except Exception as error:
                 self._written = None  # and with no state published, the driver sees the dropout
-                raise
+                raise OSError(f"the motors cannot be read: {error!r}") from error
             self._position = position
             self.port.publish(
                 "hardware/joint_states",
@@ -113,4 +114,7 @@ class Bridge(Stage[Settings]):
             self._write(self._position)
 
     def _write(self, positions: np.ndarray) -> None:
-        self._motors.write(dict(zip(self._names, positions.tolist(), strict=True)))
+        try:
+            self._motors.write(dict(zip(self._names, positions.tolist(), strict=True)))
+        except Exception as error:
+            raise OSError(f"the motors cannot be commanded: {error!r}") from error

@@ -6,6 +6,7 @@ offset moves nothing.
 
 import numpy as np
 
+from head_core.errors import InputError
 from head_core.gaze import look_at
 from head_core.geometry import transform
 from head_core.settings import nearest, setting
@@ -52,7 +53,7 @@ class Driver(Stage[Settings]):
             ]
         ).T
         if not np.all((self._limits[2] > 0) & np.isfinite(self._limits[2])):
-            raise ValueError(f"every joint in {self.profile.urdf} needs a positive velocity limit")
+            raise InputError(f"every joint in {self.profile.urdf} needs a positive velocity limit")
         if not settings.watch_hardware:
             self.ignored.add("hardware/joint_states")
         self._raw = JointHistory()
@@ -151,7 +152,7 @@ class Driver(Stage[Settings]):
         now = dict(zip(self.names, (start + offsets).tolist(), strict=True))
         try:
             poses = [look_at(self.robot, point, now, eyes_only) for eyes_only in (True, False)]
-        except ValueError as error:
+        except InputError as error:
             raise Refusal("unreachable", str(error)) from None
         if np.linalg.norm(self.robot.pose(self.robot.rig().left, poses[1])[:3, 3] - point) < NEAREST_TARGET:
             raise Refusal("unreachable", f"the target is closer than {NEAREST_TARGET} m to the camera")

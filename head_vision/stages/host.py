@@ -6,12 +6,12 @@ from collections.abc import Callable, Coroutine
 from statistics import median
 from typing import Any
 
+from head_core.errors import InputError, explain
 from head_vision.messages import Fields, Message
 from head_vision.stages.base import ERROR, OK, WARN, Job, Port, Refusal, StageSettings
+from head_vision.stages.faults import Faults
 from head_vision.stages.frames import FrameStage
 from head_vision.stages.wiring import CALLS, COMPRESSED, IMAGE, Wiring, expand
-
-REPEAT_AFTER = 5.0  # seconds before the same complaint is logged again
 
 
 class Host:
@@ -22,10 +22,9 @@ class Host:
         self.takes = expand(wiring.takes, self.stage.head)
         self.gives = expand(wiring.gives, self.stage.head)
         self.received: Counter[str] = Counter()
-        self.faults: Counter[str] = Counter()
+        self.faults = Faults(port.log, port.now)
         self.frames, self.durations = 0, deque[float](maxlen=300)
         self._jobs: list[tuple[str, Job, Coroutine]] = []
-        self._fault = -REPEAT_AFTER, ""
 
     def source(self, topic: str) -> tuple[str, str]:
         """What to add to an input's resolved name, and its type there."""
@@ -75,16 +74,15 @@ class Host:
 
     def health(self) -> tuple[int, str, dict[str, float]]:
         """The level, the reason and the figures for the diagnostics."""
-        when, fault = self._fault
-        level, reason = (ERROR, fault) if self.port.now() - when < REPEAT_AFTER else self.stage.state
-        figures = {"frames": self.frames, "faults": self.faults.total(), **self.stage.figures}
+        level, reason = (ERROR, self.faults.recent) if self.faults.recent else self.stage.state
+        figures = {"frames": self.frames, "faults": self.faults.counts.total(), **self.stage.figures}
         if self.durations:
             figures["work_ms"] = 1e3 * median(self.durations)
         return level, reason or "running", figures
 
     def trouble(self) -> str:
         """After a replay: what kept frames from being processed."""
-        said = [f"{text} ({count} times)" for text, count in self.faults.most_common(3)]
+        said = [f"{text} ({count} times)" for text, count in self.faults.counts.most_common(3)]
         if isinstance(stage := self.stage, FrameStage):
             if stage.last_obstacle:
                 said.append(f"{stage.figures['skipped']} frames skipped: {stage.last_obstacle}")
@@ -102,30 +100,31 @@ class Host:
         except StopIteration as finished:
             error, fields = "", finished.value or {}
         except Exception as failure:
-            error = getattr(failure, "error", "bad_request" if isinstance(failure, ValueError) else "failed")
-            fields = {"message": _describe(failure)}
-            self.port.log(
-                OK if error in ("cancelled", "preempted") else WARN, f"{name}: {error}: {fields['message']}"
-            )
-        outcome: Fields = {"success": not error} if "/srv/" in CALLS.get(name, "") else {"error": error}
-        job.finish(outcome | fields)
+            error, fields = _name_of(failure), {"message": explain(failure)}
+            if fields["message"] is None:
+                fields["message"] = self.faults.report(failure, f"{name}: ")
+            else:
+                level = OK if error in ("cancelled", "preempted") else WARN
+                self.port.log(level, f"{name}: {error}: {fields['message']}")
+        job.finish(_outcome(CALLS.get(name, ""), error, fields))
         return False
 
     def _guard(self, where: str, function: Callable[..., Any], *arguments: Any) -> Any:
         try:
             return function(*arguments)
         except Exception as error:
-            text, now = where + _describe(error), self.port.now()
-            if now - self._fault[0] >= REPEAT_AFTER:
-                self.port.log(ERROR, text)
-                self._fault = now, text
-            self.faults[text if text in self.faults or len(self.faults) < 20 else "other faults"] += 1
+            self.faults.report(error, where)
             return None
 
 
-def _describe(error: Exception) -> str:
-    return (
-        str(error)
-        if isinstance(error, ValueError | OSError | Refusal)
-        else f"{type(error).__name__}: {error}"
-    )
+def _name_of(failure: Exception) -> str:
+    if isinstance(failure, Refusal):
+        return failure.error
+    return "bad_request" if isinstance(failure, InputError) else "failed"
+
+
+def _outcome(interface: str, error: str, fields: Fields) -> Fields:
+    """Of an action or a service. A standard service has no `error`: its message starts with it."""
+    if interface.startswith("std_srvs/"):
+        return {"success": not error, "message": f"{error}: " * bool(error) + fields["message"]}
+    return {"error": error, **({"success": not error} if "/srv/" in interface else {}), **fields}

@@ -16,7 +16,13 @@ TICK = 0.02  # seconds that pass when nothing is left to do
 Listener = Callable[[Message], None]
 
 
+class Defect(Exception):
+    """A stage raised what it should not have. The message is its traceback."""
+
+
 class Bus:
+    """Nobody reads a log here, so a stage's defect ends the run, where a node would carry on."""
+
     def __init__(self, log: Callable[[str, int, str], None] = lambda *_: None) -> None:
         self.hosts: dict[str, Host] = {}
         self.time, self.log = 0.0, log
@@ -49,6 +55,7 @@ class Bus:
     def remove(self, name: str) -> None:
         host = self.hosts.pop(name)
         host.close()
+        _raise_defects(host)
         for inputs in self._inputs.values():
             inputs[:] = [entry for entry in inputs if entry[0] is not host]
         self._servers = {name: server for name, server in self._servers.items() if server is not host}
@@ -100,6 +107,8 @@ class Bus:
                     if topic not in host.stage.ignored:
                         host.deliver(topic, message)
             busy = sum(host.step() for host in self.hosts.values()) > 0 or bool(self._queue)
+            for host in self.hosts.values():
+                _raise_defects(host)
 
     def run(self, until: Callable[[], object], timeout: float = float("inf")) -> None:
         """Lets time pass until a condition holds, or for `timeout` seconds."""
@@ -108,6 +117,11 @@ class Bus:
         while not until() and self.time < deadline:
             self.time += TICK
             self.settle()
+
+
+def _raise_defects(host: Host) -> None:
+    if host.faults.tracebacks:
+        raise Defect(host.faults.tracebacks.popitem()[1])
 
 
 class _Port:
