@@ -10,6 +10,7 @@ from head_core.errors import InputError
 from head_core.simd import kernel
 
 DEPTH_BASELINE = 0.075  # a depth image becomes the disparity of a pair this wide, as in most RGB-D cameras
+SHORTEST_BASELINE, LONGEST_BASELINE = 0.002, 3.0  # metres; beyond them the unit is wrong
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,11 @@ class StereoGeometry:
     vergence_error: float = 0.0  # standard deviation, in radians
 
     def __post_init__(self) -> None:
-        if not 0 < self.baseline < np.inf:
-            raise InputError(f"the baseline must be a positive number of metres, not {self.baseline}")
+        if not SHORTEST_BASELINE <= self.baseline <= LONGEST_BASELINE:
+            raise InputError(
+                f"a baseline of {self.baseline:.3g} m is not plausible: it must be in metres, from "
+                f"{SHORTEST_BASELINE:g} to {LONGEST_BASELINE:g}, and the right P[3] must be -fx times that"
+            )
 
     @property
     def scale(self) -> float:
@@ -46,6 +50,20 @@ class StereoGeometry:
         return _cloud(
             disparity, (self.scale * self.rotation.T @ np.linalg.inv(self.camera.matrix)).astype(np.float32)
         )
+
+
+def from_depth_camera(
+    image: np.ndarray, metres: np.ndarray, camera: Camera
+) -> tuple[np.ndarray, np.ndarray, StereoGeometry]:
+    """The undistorted image, disparity and geometry of a colour image with depth registered to it."""
+    if not image.shape[1::-1] == metres.shape[::-1] == camera.size:
+        raise InputError(
+            f"colour, depth and calibration differ in size: {image.shape[1::-1]}, "
+            f"{metres.shape[::-1]} and {camera.size}"
+        )
+    geometry = StereoGeometry(camera.pinhole, DEPTH_BASELINE)
+    disparity = geometry.scale / camera.resample(metres, camera.pinhole, blend=False)
+    return camera.resample(image, camera.pinhole), disparity, geometry
 
 
 @kernel

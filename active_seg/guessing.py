@@ -27,6 +27,7 @@ class Guess:
     weights: np.ndarray | None = None  # in the window; None: start from the last frame's model
     pieces: Pieces | None = None  # in the window
     on_plane: np.ndarray | None = None  # of all cells
+    reason: str = ""  # why there is no window
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,9 @@ class Guesser:
         weights, self.track.plane = startup.ball_and_plane(
             self.cells, self.point, self.geometry, self.up, self.settings.surface
         )
-        return Guess(labels, EVERYWHERE if weights[OBJECT].sum() > 3 else None, weights)
+        if weights[OBJECT].sum() <= 3:
+            return Guess(labels, reason="too little around the fixation has depth")
+        return Guess(labels, EVERYWHERE, weights)
 
     def by_shape(self) -> Guess:
         track = self.track
@@ -58,17 +61,19 @@ class Guesser:
         else:
             labels = cv2.medianBlur(on_plane.view(np.uint8), 5)
         view = EVERYWHERE if track.mask is None else bounds(track.mask, SURROUNDINGS)
-        pieces, found = self._grow(view)
+        pieces, found, reason = self._grow(view)
         track.vote(found, pieces, view)
         labels[view] = found
         if not (found == OBJECT).any():
-            return Guess(labels)
+            return Guess(
+                labels, reason=reason or "what is at the fixation was no object in the frames before"
+            )
         window = bounds(found == OBJECT, MARGIN)
         weights = (found[window] == np.arange(3, dtype=np.uint8)[:, None, None]).astype(np.float32)
         return Guess(labels, inside(view, window), weights, pieces[window], on_plane)
 
-    def _grow(self, view: Window) -> tuple[Pieces, np.ndarray]:
-        """The pieces in a view, and its labels when the object grows from the anchor."""
+    def _grow(self, view: Window) -> tuple[Pieces, np.ndarray, str]:
+        """The pieces in a view, its labels when the object grows from the anchor, and why it does not."""
         settings, geometry, track = self.settings, self.geometry, self.track
         cells, bend = concavity(self.cells[view], geometry)
         height = None if track.plane is None else heights(cells, track.plane, geometry)
@@ -79,10 +84,19 @@ class Guesser:
         area = (
             np.count_nonzero(pieces.labels == first) * (cells.step * self.point[2] / geometry.camera.fx) ** 2
         )
-        if first <= TABLE or area > 2 * settings.largest_object**2:
-            return pieces, (pieces.labels == TABLE).view(np.uint8)
+        table = (pieces.labels == TABLE).view(np.uint8)
+        if first == TABLE:
+            return pieces, table, "the fixation is on the supporting surface"
+        if first < TABLE:
+            return pieces, table, "no surface with depth was found at the fixation"
+        if area > 2 * settings.largest_object**2:
+            return (
+                pieces,
+                table,
+                f"the surface at the fixation, {self.point[2]:.3g} m away, is too large: {area:.2g} m²",
+            )
         grouping = Grouping(pieces, cells, height, geometry, track.metric_plane(geometry), settings.colour)
-        return pieces, grouping.labels(first)
+        return pieces, grouping.labels(first), ""
 
     def _within_reach(self, cells: Cells, anchor: tuple[int, int]) -> np.ndarray:
         """The cells that could be part of an object at the point, or that have no depth to tell."""

@@ -16,6 +16,10 @@ FLAT = 0.004  # metres: what rises less is a pattern on the plane
 STANDING = 0.025  # an object whose lowest visible point is this near the plane stands on it
 
 
+class NoObject(Exception):
+    """The message says why what is at the fixation is no object."""
+
+
 @dataclass(frozen=True)
 class Box:
     pose: np.ndarray  # 4×4, of the centre. z is the plane's normal and x the longer level side
@@ -41,14 +45,14 @@ def describe(
     geometry: StereoGeometry,
     plane: Plane | None,
     up: np.ndarray | None,
-) -> ObjectHypothesis | None:
-    """The object in these cells, or None if it is too small or flat on the plane.
+) -> ObjectHypothesis:
+    """The object in these cells. Raises `NoObject` if it is too small, or flat on the plane.
 
     `depth` may be guessed in holes.
     """
     rows, columns = np.nonzero(inside & np.isfinite(depth))
     if rows.size < FEWEST_CELLS:
-        return None
+        raise NoObject("what is at the fixation is too small")
     across, down = cells.rays(geometry.camera)
     rays = np.column_stack([across[columns], down[rows], np.ones(rows.size)])
     depths = depth[rows, columns]
@@ -58,8 +62,10 @@ def describe(
     plausible = np.abs(depths - middle) < middle * np.hypot(np.ptp(rays[:, 0]), np.ptp(rays[:, 1])) + 0.02
     points = rays * np.where(plausible, depths, middle)[:, None] @ geometry.rotation
     measured = plausible & np.isfinite(cells.disparity[rows, columns])
-    if measured.sum() < FEWEST_CELLS or (plane and np.mean(np.abs(plane.height(points)) > FLAT) < 0.1):
-        return None
+    if measured.sum() < FEWEST_CELLS:
+        raise NoObject("too little of what is at the fixation has depth")
+    if plane and np.mean(np.abs(plane.height(points)) > FLAT) < 0.1:
+        raise NoObject(f"what is at the fixation rises less than {1e3 * FLAT:g} mm above its support")
     centroid = np.ones(rows.size) @ points / rows.size
     points = points[measured]
     colours = cells.colour[rows[measured], columns[measured]]

@@ -11,7 +11,7 @@ from active_seg import field, startup
 from active_seg.cells import HUES, SATURATIONS, Cells, Window
 from active_seg.geometry import StereoGeometry
 from active_seg.guessing import Guess, Guesser
-from active_seg.hypothesis import ObjectHypothesis, describe
+from active_seg.hypothesis import NoObject, ObjectHypothesis, describe
 from active_seg.models import BACKGROUND, OBJECT, SURFACE, Statistics, first_model, maximise
 from active_seg.outline import to_pixels
 from active_seg.pieces import TABLE
@@ -36,6 +36,7 @@ class Segmentation:
     probability: np.ndarray  # float32, of the object
     object: ObjectHypothesis | None  # None: nothing is at the fixation, or it was lost
     plane: Plane | None
+    reason: str = ""  # why there is no object
 
 
 class FixationSegmenter:
@@ -68,30 +69,36 @@ class FixationSegmenter:
         if self._fixation is None:
             raise RuntimeError("call fixate() before update()")
         left, disparity, up = self._check(left, disparity, geometry, up)
-        if not self.settings.memory:
-            self._track = None
+        if self._track and not self.settings.memory:
+            self._track = self._track.without_memory(self._fixation)
         point = startup.fixated_point(
             disparity, self._track.anchor if self._track else self._fixation, self.geometry
         )
+        lost = "the object was lost: " if self._track and self._track.id else ""
         if point is None:
             self._track = None
-            return self._nothing(np.zeros(disparity.shape, np.uint8), None)
+            return self._nothing(
+                np.zeros(disparity.shape, np.uint8), None, f"{lost}there is no depth near the fixation"
+            )
         track = self._track = self._track or Track(self._step(point), self._fixation)
 
         cells = Cells.sample(left, disparity, track.step)
         guesser = Guesser(self.settings, self.geometry, track, cells, point, up)
         guess = guesser.by_shape() if self.settings.shape and self.settings.disparity else guesser.by_ball()
-        labels, found = guess.labels, None
+        labels, found, reason = guess.labels, None, guess.reason
         if guess.window:
             marginals = self._expect_and_maximise(track, cells, guess, guess.window)
             labels[guess.window] = field.likeliest(marginals)
-            found = self._hypothesis(track, cells, guess, guess.window, marginals[OBJECT], up)
+            try:
+                found = self._hypothesis(track, cells, guess, guess.window, marginals[OBJECT], up)
+            except NoObject as error:
+                reason = str(error)
 
         labels[labels == OBJECT] = BACKGROUND
         labels = cells.enlarge(labels, disparity.shape)
         if not (found and guess.window):
             track.lose()
-            return self._nothing(labels, track.metric_plane(self.geometry))
+            return self._nothing(labels, track.metric_plane(self.geometry), lost + reason)
         probability = to_pixels(marginals[OBJECT], cells, guess.window, left, disparity)
         mask = probability > 0.5
         labels[mask] = OBJECT
@@ -141,8 +148,8 @@ class FixationSegmenter:
         window: Window,
         probability: np.ndarray,
         up: np.ndarray | None,
-    ) -> ObjectHypothesis | None:
-        """The object that the marginals show, if it is one. Strays are cleared from `probability`."""
+    ) -> ObjectHypothesis:
+        """The object that the marginals show, or `NoObject`. Strays are cleared from `probability`."""
         inside = probability > 0.5
         depth = self.geometry.depth(cells.disparity[window])
         if guess.pieces and guess.weights is not None:
@@ -150,8 +157,8 @@ class FixationSegmenter:
             probability[~inside & (probability > 0.5)] = 0
             depth = np.where(np.isnan(depth), guess.pieces.depth, depth)
         found = describe(cells[window], inside, depth, self.geometry, track.metric_plane(self.geometry), up)
-        if found is None or (guess.pieces and found.box.size.max() > self.settings.largest_object):
-            return None
+        if guess.pieces and (length := found.box.size.max()) > self.settings.largest_object:
+            raise NoObject(f"what is at the fixation is {length:.3g} m long, more than largest_object")
         mask = np.zeros(cells.disparity.shape, bool)
         mask[window] = inside
         track.follow(mask, inside & (guess.pieces.labels > TABLE) if guess.pieces else inside, window, cells)
@@ -183,7 +190,7 @@ class FixationSegmenter:
         return left, np.ascontiguousarray(disparity, np.float32), None if up is None else unit(up)
 
     @staticmethod
-    def _nothing(labels: np.ndarray, plane: Plane | None) -> Segmentation:
+    def _nothing(labels: np.ndarray, plane: Plane | None, reason: str) -> Segmentation:
         return Segmentation(
-            np.zeros(labels.shape, bool), labels, np.zeros(labels.shape, np.float32), None, plane
+            np.zeros(labels.shape, bool), labels, np.zeros(labels.shape, np.float32), None, plane, reason
         )

@@ -2,10 +2,11 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import cv2
 import numpy as np
+from pydantic import model_validator
 
 from active_seg import semiglobal
 from active_seg.cleaning import clean, fill
@@ -34,14 +35,18 @@ class StereoSettings(Settings):
     jump_penalty: int = setting(56, "Cost of a larger change on a plain surface.", 0, 120)
     threads: int = setting(1, "Cores to use. The result does not depend on it.", 1, 64)
 
+    @model_validator(mode="after")
+    def _check_range(self) -> Self:
+        if self.min_disparity and not self.num_disparities:
+            raise InputError("min_disparity needs num_disparities; leave both out to have the range found")
+        return self
+
 
 class StereoMatcher:
     """A census matcher that prefers a hole to a false match. The keywords are those of `StereoSettings`."""
 
     def __init__(self, **settings: Any) -> None:
         self.settings = StereoSettings.parse(settings)
-        if self.settings.min_disparity and not self.settings.num_disparities:
-            raise InputError("min_disparity needs num_disparities; leave both out to have the range found")
         self.searched = range(0)  # the disparities that the last match tried
         self._memory = [np.empty(0, np.uint8) for _ in range(self.settings.threads)]
 

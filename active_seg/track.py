@@ -29,6 +29,7 @@ class Track:
     id: int = 0
     overlap: float = 0.0  # of the last two masks
     steady_frames: int = 0
+    _outline: np.ndarray | None = None  # the last mask, only to compare the next one with
     _last: Cells | None = None
     _ages: np.ndarray | None = None  # for how many frames each cell has looked the same
     _votes: np.ndarray | None = None
@@ -36,6 +37,10 @@ class Track:
     @property
     def settled(self) -> bool:
         return self.steady_frames >= SETTLED_FRAMES
+
+    def without_memory(self, anchor: np.ndarray) -> "Track":
+        """A fresh start that still knows whether the outline has settled."""
+        return Track(self.step, anchor, id=self.id, steady_frames=self.steady_frames, _outline=self._outline)
 
     def steady(self, cells: Cells) -> None:
         """Average, in place, the disparity of each cell that looks as it did."""
@@ -78,10 +83,10 @@ class Track:
 
     def follow(self, mask: np.ndarray, raised: np.ndarray, window: Window, cells: Cells) -> None:
         """Take a new mask, and move the anchor to the nearest ridge of its `raised` part in the window."""
-        before = np.zeros_like(mask) if self.mask is None else self.mask
+        before = np.zeros_like(mask) if self._outline is None else self._outline
         self.overlap = np.count_nonzero(mask & before) / np.count_nonzero(mask | before)
         self.steady_frames = self.steady_frames + 1 if self.overlap >= SETTLED_OVERLAP else 0
-        self.mask = mask
+        self.mask = self._outline = mask
         if not raised.any():
             return
         depth = inwardness(raised)
@@ -95,7 +100,7 @@ class Track:
         self.anchor = np.array([xs[column], ys[row]])
 
     def lose(self) -> None:
-        self.model = self.mask = self._votes = None
+        self.model = self.mask = self._outline = self._votes = None
         self.id = self.steady_frames = 0
 
 

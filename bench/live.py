@@ -118,7 +118,7 @@ def play(context, children, placements, kinds, script, seconds):
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
 
-    from head_vision.nodes.stage_node import qos_for
+    from head_vision.nodes.qos import qos_for
 
     probe = rclpy.create_node("bench", context=context, start_parameter_services=False)
     executor = SingleThreadedExecutor(context=context)

@@ -103,9 +103,9 @@ def panoramas(options):
             shots = teaching.teach(
                 scratch(f"{name}.db"),
                 ((files.read_image(path), None) for path in files.image_files(options.data / name)),
-            )
+            ).shots
             steps = np.degrees(wrap(np.diff([shot.joints["pan"] for shot in shots]))) / np.diff(
-                [shot.index for shot in shots]
+                [shot.frame.index for shot in shots]
             )
             rows.append(
                 (

@@ -1,7 +1,7 @@
 """A calibrated camera."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Self
@@ -15,6 +15,8 @@ from head_core.images import check_size
 from head_core.settings import nearest, read_yaml
 
 COEFFICIENTS = {"plumb_bob": (4, 5, 8), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
+MAP_STEP = 0.015  # radians between the points at which a map is exact
+OUTSIDE = -3e4  # a coordinate in no image
 
 
 @dataclass(frozen=True)
@@ -164,24 +166,80 @@ class Camera:
         return self.rays(np.dstack(np.meshgrid(np.arange(self.width), np.arange(self.height))))
 
     def project(self, points: ArrayLike) -> np.ndarray:
-        """The pixel of each point in front of the camera."""
+        """The pixel of each point. NaN behind the camera, and so far aside that the lens model folds back."""
         points = np.asarray(points, float)
-        if not self.distortion:
-            return points[..., :2] / points[..., 2:] * (self.fx, self.fy) + (self.cx, self.cy)
-        lens = cv2.fisheye if self.model == "equidistant" else cv2
-        still = np.zeros(3)
-        flat = lens.projectPoints(
-            points.reshape(-1, 1, 3), still, still, self.matrix, np.array(self.distortion)
-        )
-        return flat[0].reshape(*points.shape[:-1], 2)
+        depth = np.where(self._is_in_field(points), points[..., 2], np.nan)
+        plane = points[..., :2] / depth[..., None]
+        if not self.distortion or not plane.size:
+            return plane * (self.fx, self.fy) + (self.cx, self.cy)
+        return np.where(np.isnan(plane), np.nan, self._distort(np.nan_to_num(plane)))
 
     def remapping(
         self, target: "Camera", rotation: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Maps for `cv2.remap` to a pinhole camera whose frame is `rotation` times this one's."""
-        lens = cv2.fisheye if self.model == "equidistant" else cv2
-        distortion = np.array(self.distortion or (0.0,) * 4)
+        """Maps for `cv2.remap` to a camera at the same place whose frame is `rotation` times this one's.
+
+        Where this camera cannot see, they point far outside its image.
+        """
         turn = np.eye(3) if rotation is None else rotation
-        return lens.initUndistortRectifyMap(
-            self.matrix, distortion, turn, target.matrix, target.size, cv2.CV_32FC1
+        corners = target.rays([(x, y) for x in (0, target.width) for y in (0, target.height)])
+        if not target.distortion and self._is_in_field(corners @ turn).all():
+            lens = cv2.fisheye if self.model == "equidistant" else cv2
+            distortion = np.array(self.distortion or (0.0,) * 4)
+            return lens.initUndistortRectifyMap(
+                self.matrix, distortion, turn, target.matrix, target.size, cv2.CV_32FC1
+            )
+        # The maps are smooth, so they are worked out on a coarse grid with a border, and enlarged.
+        step = max(1, round(target.fx * MAP_STEP))
+        xs, ys = ((np.arange(-1, side // step + 2) + 0.5) * step - 0.5 for side in target.size)
+        coarse = self.project(target.rays(np.dstack(np.meshgrid(xs, ys))) @ turn).astype(np.float32)
+        fine = cv2.resize(coarse, None, fx=step, fy=step)[step:, step:][: target.height, : target.width]
+        across, down = cv2.split(np.fmin(np.fmax(fine, np.float32(OUTSIDE)), np.float32(-OUTSIDE)))
+        return across, down
+
+    def warp(
+        self, image: np.ndarray, target: "Camera", rotation: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """This camera's image as `remapping`'s target would see it, and where it shows anything."""
+        across, down = self.remapping(target, rotation)
+        seen = cv2.inRange(across, -0.5, self.width - 0.5) & cv2.inRange(down, -0.5, self.height - 0.5)
+        return cv2.remap(image, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), seen > 0
+
+    def resample(self, image: np.ndarray, target: "Camera", blend: bool = True) -> np.ndarray:
+        """This camera's image through another lens, such as its `pinhole`. Do not blend depth or labels."""
+        if (self.pinhole, self.distortion) == (target.pinhole, target.distortion):
+            return image
+        if blend:
+            return cv2.remap(
+                image, *_lens_maps(self, target), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+            )
+        unknown = np.nan if image.dtype.kind == "f" else 0
+        return cv2.remap(image, *_lens_maps(self, target), cv2.INTER_NEAREST, borderValue=unknown)
+
+    def _is_in_field(self, points: np.ndarray) -> np.ndarray:
+        return np.hypot(points[..., 0], points[..., 1]) < self._widest_ray * points[..., 2]
+
+    @cached_property
+    def _widest_ray(self) -> float:
+        """The tangent of the angle from the axis up to which a wider ray lands farther out."""
+        tangents = np.tan(np.radians(np.arange(0, 90, 0.5)))
+        if not self.distortion:
+            return float(tangents[-1])
+        diagonals = np.sqrt(0.5) * np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)])
+        pixels = self._distort(tangents[:, None, None] * diagonals)
+        outwards = np.sum((pixels - (self.cx, self.cy)) * diagonals, axis=2)
+        folds = np.any(np.diff(outwards, axis=0) <= 0, axis=1)
+        return float(tangents[folds.argmax() if folds.any() else -1])
+
+    def _distort(self, plane: np.ndarray) -> np.ndarray:
+        """The pixels of points at depth 1."""
+        lens, still = cv2.fisheye if self.model == "equidistant" else cv2, np.zeros(3)
+        points = np.concatenate([plane, np.ones_like(plane[..., :1])], axis=-1).reshape(-1, 1, 3)
+        return lens.projectPoints(points, still, still, self.matrix, np.array(self.distortion))[0].reshape(
+            plane.shape
         )
+
+
+@lru_cache(4)
+def _lens_maps(source: Camera, target: Camera) -> tuple[np.ndarray, np.ndarray]:
+    return source.remapping(target)

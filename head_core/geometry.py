@@ -21,8 +21,10 @@ def rotation_vector(rotation: np.ndarray) -> np.ndarray:
 
 
 def nearest_rotation(matrix: np.ndarray) -> np.ndarray:
+    """Also for a stack of matrices."""
     left, _, right = np.linalg.svd(matrix)
-    return left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right
+    left[..., 2] *= np.linalg.det(left @ right)[..., None]
+    return left @ right
 
 
 def rigid(rotation: ArrayLike | None = None, position: ArrayLike = (0, 0, 0)) -> np.ndarray:

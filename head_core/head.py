@@ -110,6 +110,10 @@ class Head:
     def pose(self, link: str, joints: Joints) -> np.ndarray:
         return self._walk(link, joints)[0]
 
+    def axis(self, name: str, joints: Joints) -> np.ndarray:
+        """The direction of a joint's axis in the base."""
+        return self._walk(self.joints[name].child, joints)[1][name]
+
     def relative(self, link: str, origin: str, joints: Joints) -> np.ndarray:
         """The pose of a link in another. Only the joints between the two are needed."""
         shared = dict.fromkeys(set(self.moving(link)) & set(self.moving(origin)), 0.0)

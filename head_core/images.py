@@ -6,6 +6,7 @@ import numpy as np
 from head_core.errors import InputError
 
 MIN_SIDE, MAX_SIDE, MAX_PIXELS = 16, 8192, 2**25
+NEAREST_SCENE, FARTHEST_SCENE = 0.02, 100.0  # metres, of a plausible median depth
 
 
 def check_size(width: int, height: int) -> None:
@@ -37,10 +38,41 @@ def to_rgb(image: np.ndarray) -> np.ndarray:
     return image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)
 
 
-def to_metres(depth: np.ndarray) -> np.ndarray:
-    """float32 with NaN for the unknown, from 16-bit millimetres or from floats in metres."""
-    metres = depth.astype(np.float32) * np.float32(0.001 if depth.dtype == np.uint16 else 1)
+class BitDepth:
+    """Many cameras put 10, 12 or 14 bits into the low end of a 16-bit image, and do not say so.
+
+    The depth is the least that has held all of one camera's values so far, so that it does not flicker.
+    """
+
+    def __init__(self) -> None:
+        self.bits = 8
+
+    def to_8_bits(self, pixels: np.ndarray) -> np.ndarray:
+        if pixels.dtype == np.uint8:
+            return pixels
+        if pixels.dtype != np.uint16:
+            raise InputError(f"a camera's image must have 8 or 16 bits without a sign, not {pixels.dtype}")
+        used = int(np.atleast_3d(pixels)[..., :3].max()).bit_length()  # alpha aside
+        self.bits = max(self.bits, used + used % 2)
+        return (pixels >> (self.bits - 8)).astype(np.uint8)
+
+
+def to_metres(depth: np.ndarray, scale: float = 0.0) -> np.ndarray:
+    """float32 with NaN for the unknown. `scale` is the metres of one unit; 0: millimetres in 16 bits, else
+    metres."""
+    if not 0 <= scale < np.inf:
+        raise InputError(f"the depth scale must be a positive number of metres, not {scale}")
+    scale = scale or (0.001 if depth.dtype == np.uint16 else 1.0)
+    metres = depth.astype(np.float32) * np.float32(scale)
     metres[~((metres > 0) & (metres < np.inf))] = np.nan
+    sample = metres[::8, ::8]
+    if (known := sample[sample > 0]).size and not NEAREST_SCENE < (
+        typical := np.median(known)
+    ) < FARTHEST_SCENE:
+        raise InputError(
+            f"with a depth scale of {scale:g} m for each unit, the scene is {typical:.3g} m away; give the "
+            "true scale with --depth-scale or the parameter depth_scale, such as 0.001 for millimetres"
+        )
     return metres
 
 

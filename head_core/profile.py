@@ -45,6 +45,9 @@ class Profile(Settings):
     )
     controller: Controller = setting(Controller(), "Where commands go.")
     limits_confirmed: bool = setting(False, "The URDF's limits were checked on the real head.")
+    fixed_base: bool = setting(
+        False, "The base never turns against the room. Only then can `home` set the pan joint and its limits."
+    )
     base_height: float = setting(1.45, "Height of the base above the floor in the simulator.", 0.9, 2.2)
 
     @property

@@ -3,6 +3,7 @@
 Loads and stores take a flat array and an element offset, and check no bounds.
 """
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -16,8 +17,24 @@ LANES = 64
 
 # NumPy's error model lets divisions vectorise. No fast-math flag drops NaN, which marks the unknown.
 _OPTIONS = {"error_model": "numpy", "nogil": True}
-kernel = njit(cache=True, fastmath={"contract"}, **_OPTIONS)
-summing_kernel = njit(cache=True, fastmath={"contract", "reassoc", "nsz"}, **_OPTIONS)  # may reorder sums
+
+
+def _compiled(*fastmath: str) -> Callable[[Any], Any]:
+    def compile_later(function: Any) -> Any:
+        try:
+            return njit(function, cache=True, fastmath=set(fastmath), **_OPTIONS)
+        except RuntimeError:  # Numba finds no folder to write to, as in a read-only container
+            warnings.warn(
+                "the kernels are compiled at every start; set NUMBA_CACHE_DIR to a writable folder",
+                stacklevel=1,
+            )
+            return njit(function, fastmath=set(fastmath), **_OPTIONS)
+
+    return compile_later
+
+
+kernel = _compiled("contract")
+summing_kernel = _compiled("contract", "reassoc", "nsz")  # may reorder sums
 inline = njit(inline="always", **_OPTIONS)
 
 

@@ -20,10 +20,6 @@ CONFIG = Path(__file__).parent / "config"
 STEREO = ("stereo_disparity", "fixation_segmentation")
 MEMORY = ("pan_tilt_localization", "foreground_detection", "activity_map")
 MOTION = ("head_driver", "head_behavior")
-PLUGINS = {
-    "mock": "mock_components/GenericSystem",
-    "topic": "joint_state_topic_hardware_interface/JointStateTopicSystem",
-}
 DDS_PROFILE = dict.fromkeys(
     ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"),
     str(CONFIG / "fastdds_large_images.xml"),
@@ -175,34 +171,6 @@ def rviz(head: Head, namespace: str) -> dict[str, Any]:
             first, *rest = topic["Value"].strip("/").split("/")
             topic["Value"] = join(namespace, ours.get(first, first), *rest)
     return layout
-
-
-def description(head: Head, hardware: str, namespace: str) -> str:
-    """The URDF with the plugin for `hardware`: "mock", "topic" or a plugin's name."""
-    from lxml import etree
-
-    if hardware == "existing":
-        return head.urdf
-    if hardware not in PLUGINS and "/" not in hardware:
-        raise InputError(
-            f"hardware is mock, topic, existing or a plugin such as my_package/MySystem, not {hardware!r}"
-        )
-    robot = etree.fromstring(head.urdf.encode())
-    if not (plugins := robot.findall("ros2_control/hardware/plugin")):
-        raise InputError(f"{head.profile.urdf} has no <ros2_control> tag with a hardware plugin")
-    # The plugin's default topic names differ between its code and its README.
-    topics = {
-        "joint_commands_topic": "hardware/joint_commands",
-        "joint_states_topic": "hardware/joint_states",
-    }
-    parameters = {name: join(namespace, topic) for name, topic in topics.items()} | {
-        "trigger_joint_command_threshold": "-1"
-    }
-    for plugin in plugins:
-        plugin.text = PLUGINS.get(hardware, hardware)
-        for name, value in parameters.items() if hardware == "topic" else ():
-            etree.SubElement(plugin.getparent(), "param", name=name).text = value
-    return etree.tostring(robot, encoding="unicode")
 
 
 def transport_environment() -> dict[str, str]:

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from head_core.errors import InputError
-from head_core.images import check_size, to_metres
+from head_core.images import BitDepth, check_size, to_metres
 
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 
@@ -29,25 +29,35 @@ def read_pixels(path: Path, flags: int = cv2.IMREAD_UNCHANGED) -> np.ndarray:
     return pixels
 
 
-def read_image(path: Path) -> np.ndarray:
-    """RGB uint8 from grey, colour, alpha or 16 bits.
+def read_image(path: Path, depth: BitDepth | None = None) -> np.ndarray:
+    """RGB uint8 from grey, colour, alpha or up to 16 bits. Give one `depth` to all images of a camera.
 
     The pixels stay as the sensor, and its calibration, has them.
     """
-    return cv2.cvtColor(
-        read_pixels(path, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION), cv2.COLOR_BGR2RGB
-    )
+    pixels = read_pixels(path, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION)
+    try:
+        return cv2.cvtColor((depth or BitDepth()).to_8_bits(pixels), cv2.COLOR_BGR2RGB)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
-def read_depth(path: Path) -> np.ndarray:
-    """Metres with NaN, from 16-bit millimetres or from floats in metres."""
-    depth = np.load(path) if path.suffix.lower() == ".npy" else read_pixels(path)
+def read_depth(path: Path, scale: float = 0.0) -> np.ndarray:
+    """Metres with NaN, from 16 bits or from floats. `scale` is as in `to_metres`."""
+    depth = _read_array(path) if path.suffix.lower() == ".npy" else read_pixels(path)
     if depth.ndim != 2 or not (depth.dtype == np.uint16 or depth.dtype.kind == "f"):
         raise InputError(
             f"{path}: depth must be one channel of 16-bit millimetres or of floats in metres, not "
             f"{depth.dtype} {depth.shape}"
         )
-    return to_metres(depth)
+    check_size(*depth.shape[::-1])
+    return to_metres(np.asarray(depth), scale)
+
+
+def _read_array(path: Path) -> np.ndarray:
+    try:
+        return np.lib.format.open_memmap(path, "r")
+    except (ValueError, EOFError) as error:
+        raise InputError(f"{path} is not one array as numpy.save writes it: {error}") from None
 
 
 def read_labels(path: Path) -> np.ndarray:
@@ -100,7 +110,19 @@ def write_image(path: Path, image: np.ndarray) -> None:
         raise InputError(f"{path}: no image format has the ending {path.suffix!r}")
     if image.dtype == bool:
         image = image * np.uint8(255)
-    path.write_bytes(cv2.imencode(path.suffix, image[..., ::-1] if image.ndim == 3 else image)[1])
+    try:
+        encoded, data = cv2.imencode(path.suffix, image[..., ::-1] if image.ndim == 3 else image)
+    except cv2.error:
+        encoded = False
+    if not encoded:
+        kind = "colour" if image.ndim == 3 else "grey"
+        raise InputError(f"{path}: the format {path.suffix} cannot hold this {kind} picture; use .png")
+    path.write_bytes(data)
+
+
+def write_array(path: Path, array: np.ndarray) -> None:
+    with path.open("wb") as file:  # given a name, NumPy would add its own ending to X.NPY
+        np.save(file, array)
 
 
 def write_cloud(path: Path, points: np.ndarray, colours: np.ndarray) -> None:

@@ -26,6 +26,7 @@ from head_core.settings import read_yaml
 from head_vision import bringup
 from head_vision.bringup import MEMORY, MOTION, STEREO, Placement
 from head_vision.cli.options import pairs
+from head_vision.control import Control
 from head_vision.stages.wiring import NODES
 from launch import LaunchContext, LaunchDescription
 
@@ -102,44 +103,45 @@ def _robot(given: Arguments) -> list:
         "head_driver": {"allow_assumed_limits": hardware == "mock", "watch_hardware": hardware == "topic"},
         "motor_bridge": {"motors": given["motors"]},
     }
-    urdf = bringup.description(head, hardware, top)
-    actions = _environment(bringup.transport_environment()) + _suite(
-        given, bringup.suite(given["head"], nodes, **_options(given, own)), urdf
-    )
-    if hardware != "existing" and "head_driver" in nodes:
-        assert head.folder
-        controller = head.profile.controller.topic.split("/")[-2]
-        # The manager reads its description from a topic. This one is its own, so that it works beside any
-        # TF tree.
-        private = {
-            "robot_description": "head/hardware_description",
-            "~/robot_description": "head/hardware_description",
-        }
-        silent = {name: f"head/unused/{name.strip('/')}" for name in ("/tf", "/tf_static", "joint_states")}
-        actions += [
-            _state_publisher(
-                "hardware_description",
-                top,
-                urdf,
-                {"robot_description": private["robot_description"], **silent},
-            ),
-            Node(
-                package="controller_manager",
-                executable="ros2_control_node",
-                namespace=top,
-                parameters=[str(head.folder / "controllers.yaml")],
-                remappings=private.items(),
-                output="screen",
-            ),
-            Node(
-                package="controller_manager",
-                executable="spawner",
-                namespace=top,
-                arguments=["joint_state_broadcaster", controller, "-c", join(top, "controller_manager")],
-                output="screen",
-            ),
-        ]
-    return actions
+    placements = bringup.suite(given["head"], nodes, **_options(given, own))
+    managed = []
+    if hardware != "existing":
+        control = Control(head, hardware, top)
+        placements = [control.connect(each) if each.node == "head_driver" else each for each in placements]
+        managed = _controller_manager(control) if "head_driver" in nodes else []
+    return [*_environment(bringup.transport_environment()), *_suite(given, placements, head.urdf), *managed]
+
+
+def _controller_manager(control: Control) -> list:
+    # The manager reads its description from a topic. This one is its own, to work beside any TF tree.
+    described = "head/hardware_description"
+    silent = {name: f"head/unused/{name.strip('/')}" for name in ("/tf", "/tf_static", "joint_states")}
+    parameters = _scratch() / "controllers.yaml"
+    parameters.write_text(yaml.safe_dump(control.parameters()))
+    manager = join(control.namespace, "controller_manager")
+    return [
+        _state_publisher(
+            "hardware_description",
+            control.namespace,
+            control.description(),
+            {"robot_description": described, **silent},
+        ),
+        Node(
+            package="controller_manager",
+            executable="ros2_control_node",
+            namespace=control.namespace,
+            parameters=[str(parameters)],
+            remappings=[("robot_description", described), ("~/robot_description", described)],
+            output="screen",
+        ),
+        Node(
+            package="controller_manager",
+            executable="spawner",
+            namespace=control.namespace,
+            arguments=["joint_state_broadcaster", control.controller, "-c", manager],
+            output="screen",
+        ),
+    ]
 
 
 def _sim(given: Arguments) -> list:
@@ -166,7 +168,10 @@ def _replay(given: Arguments) -> list:
         raise InputError(f"a replay never starts {', '.join(sorted(moving))}")
     copy = _scratch() / "room.db"
     if given["store"]:
-        shutil.copyfile(Path(given["store"]).expanduser(), copy)
+        from persistent_bg import BackgroundStore
+
+        with BackgroundStore.open(Path(given["store"]).expanduser()) as store:
+            store.copy_to(copy)
     given = given | {"store": str(copy)}
     player = [
         sys.executable,

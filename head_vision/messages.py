@@ -14,12 +14,13 @@ from rosbags.image.image import convert_color, to_cvtype
 from head_core import Camera, Head
 from head_core.errors import InputError
 from head_core.geometry import rigid, rotation_about, rotation_vector
-from head_core.images import check_size, to_metres
+from head_core.images import BitDepth, check_size, to_metres
 
 Message = Any
 Fields = dict[str, Any]
 SECOND = 10**9
 FLOAT32 = 7  # PointField's code
+UNNAMED_COLOURS = {"8UC1": "mono8", "8UC3": "bgr8", "8UC4": "bgra8", "16UC1": "mono16", "16UC3": "bgr16"}
 
 
 def nanoseconds(time: Message) -> int:
@@ -127,38 +128,32 @@ def to_array(message: Message) -> np.ndarray:
     return pixels.reshape(rows, message.width, channels) if channels > 1 else pixels
 
 
-def to_rgb(message: Message) -> np.ndarray:
-    """From an Image or a CompressedImage."""
+def to_rgb(message: Message, depth: BitDepth | None = None) -> np.ndarray:
+    """From an Image or a CompressedImage. Give one `depth` to all images of a camera."""
     if hasattr(message, "format"):
         pixels = _decode(message.data)
         original = message.format.partition(";")[0].strip()
         # A Bayer mosaic is compressed as it is; any other colour image is stored as BGR.
-        layout = {
-            1: original[:-1].rstrip("1") if original.startswith("bayer") else "mono",
-            3: "bgr",
-            4: "bgra",
-        }
-        encoding = f"{layout[np.atleast_3d(pixels).shape[2]]}{8 * pixels.itemsize}"
+        grey = original if original.startswith("bayer") else "mono8"
+        encoding = {3: "bgr8", 4: "bgra8"}.get(np.atleast_3d(pixels).shape[2], grey)
     else:
         pixels = to_array(message)
-        encoding = {"8UC1": "mono8", "8UC3": "bgr8", "8UC4": "bgra8", "16UC1": "mono16"}.get(
-            message.encoding, message.encoding
-        )
+        encoding = UNNAMED_COLOURS.get(message.encoding, message.encoding)
     try:
-        return convert_color(pixels, encoding, "rgb8")
+        return convert_color((depth or BitDepth()).to_8_bits(pixels), encoding.replace("16", "8"), "rgb8")
     except ImageError:
         raise InputError(f"an image of encoding {encoding!r} has no colours") from None
 
 
-def to_depth(message: Message) -> np.ndarray:
-    """Metres, and NaN where there are none, from 16UC1 millimetres or 32FC1."""
+def to_depth(message: Message, scale: float = 0.0) -> np.ndarray:
+    """Metres, and NaN where there are none, from 16UC1 or 32FC1. `scale` is as in `to_metres`."""
     if hasattr(message, "format"):
         depth = _decode_depth(message)
     elif message.encoding in ("16UC1", "mono16", "32FC1"):
         depth = to_array(message)
     else:
         raise InputError(f"depth must be 16UC1 or 32FC1, not {message.encoding!r}")
-    return to_metres(depth)
+    return to_metres(depth, scale)
 
 
 def _decode(data: Any) -> np.ndarray:
@@ -182,7 +177,7 @@ def _decode_depth(message: Message) -> np.ndarray:
     )
 
 
-def camera_info(head: Fields, camera: Camera, rotation: np.ndarray | None = None) -> Fields:
+def camera_info(head: Fields, camera: Camera) -> Fields:
     projection = np.column_stack([camera.matrix, (-camera.fx * camera.position, 0, 0)])
     return {
         "header": head,
@@ -191,9 +186,15 @@ def camera_info(head: Fields, camera: Camera, rotation: np.ndarray | None = None
         "distortion_model": camera.model,
         "d": list(camera.distortion or (0.0,) * 5),
         "k": camera.matrix.ravel(),
-        "r": np.ravel(camera.rectification if rotation is None else rotation),
+        "r": np.array(camera.rectification),
         "p": projection.ravel(),
     }
+
+
+def is_rectified(topic: str) -> bool:
+    """By image_pipeline's names, such as image_rect_color, and by those that end in rect/image."""
+    image = topic.removesuffix("/compressed").removesuffix("/compressedDepth")
+    return "rect" in image.rpartition("/")[2] or f"/{image}".endswith("/rect/image")
 
 
 def to_camera(info: Message, rectified: bool = False) -> Camera:
@@ -202,7 +203,7 @@ def to_camera(info: Message, rectified: bool = False) -> Camera:
         getattr(info, name) if hasattr(info, name) else getattr(info, name.upper()) for name in "kdrp"
     )
     if rectified and p[0]:
-        k, d = np.reshape(p, (3, 4))[:, :3], ()
+        k, d, r = np.reshape(p, (3, 4))[:, :3], (), np.eye(3)
     roi = info.roi.x_offset, info.roi.y_offset, info.roi.width, info.roi.height
     model = "" if len(d) == 0 else info.distortion_model
     return Camera.from_matrices(

@@ -12,6 +12,7 @@ FIXED = (
     "rig",
     "store",
     "image_transport",
+    "images",
     "source",
     "pose_source",
     "watch_hardware",

@@ -15,8 +15,10 @@ NO_DISPARITY = -1.0  # finite and under any minimum, as image_pipeline expects
 CUBE, DELETE = 1, 2  # Marker's codes
 
 
-def disparity_image(head: Fields, disparity: np.ndarray, geometry: StereoGeometry, searched: range) -> Fields:
-    """The range is shifted with the values, which are `f·b/Z`."""
+def disparity_image(
+    head: Fields, disparity: np.ndarray, geometry: StereoGeometry, bounds: tuple[float, float]
+) -> Fields:
+    """The values are `f·b/Z`, and lie within the bounds."""
     height, width = disparity.shape
     return {
         "header": head,
@@ -24,8 +26,8 @@ def disparity_image(head: Fields, disparity: np.ndarray, geometry: StereoGeometr
         "f": geometry.camera.fx,
         "t": geometry.baseline,
         "valid_window": {"width": width, "height": height},
-        "min_disparity": max(searched.start - 1 - geometry.offset, 0.0),
-        "max_disparity": max(searched.stop - geometry.offset, 0.0),
+        "min_disparity": bounds[0],
+        "max_disparity": bounds[1],
         "delta_d": 1 / 32,
     }
 
@@ -37,14 +39,14 @@ def to_disparity(
     camera = messages.to_camera(info, rectified=True)
     values = messages.to_array(message.image)
     valid = (values >= max(message.min_disparity, 1e-6)) & (values < np.inf)
-    geometry = StereoGeometry(
-        camera.pinhole, float(message.t), 0.0, np.reshape(camera.rectification, (3, 3)), vergence_error
-    )
+    geometry = StereoGeometry(camera.pinhole, float(message.t), vergence_error=vergence_error)
     return np.where(valid, values, np.float32(np.nan)), geometry
 
 
-def hypothesis(head: Fields, fixation_id: int, found: ObjectHypothesis | None, plane: Plane | None) -> Fields:
-    fields: Fields = {"header": head, "fixation_id": fixation_id}
+def hypothesis(
+    head: Fields, fixation_id: int, found: ObjectHypothesis | None, plane: Plane | None, reason: str
+) -> Fields:
+    fields: Fields = {"header": head, "fixation_id": fixation_id, "reason": reason}
     if plane:
         fields |= {"has_plane": True, "plane": np.append(plane.normal, plane.distance)}
     if found:
@@ -103,9 +105,9 @@ def markers(head: Fields, found: ObjectHypothesis | None, plane: Plane | None) -
     return {"markers": [box, box_marker(head, "plane", 0, patch, (0.3, 0.6, 1.0, 0.3))]}
 
 
-def head_pose(head: Fields, pose: Pose | None, solved: tuple[str, ...]) -> Fields:
+def head_pose(head: Fields, pose: Pose | None, solved: tuple[str, ...], reason: str = "") -> Fields:
     if pose is None:
-        return {"header": head}
+        return {"header": head, "reason": reason}
     angles = [pose.joints[name] for name in solved]
     camera = messages.pose(rigid(pose.rotation, pose.position))
     return {
@@ -139,7 +141,8 @@ def regions(head: Fields, found: Foreground, solved: tuple[str, ...]) -> Fields:
         }
         for region in found.regions
     ]
-    return {"header": head, "pose": head_pose(head, found.pose, solved), "regions": listed}
+    pose = head_pose(head, found.pose, solved, found.reason)
+    return {"header": head, "pose": pose, "reason": found.reason, "regions": listed}
 
 
 def to_foreground(mask: Message, known: Message, message: Message, joints: dict[str, float]) -> Foreground:
@@ -147,6 +150,5 @@ def to_foreground(mask: Message, known: Message, message: Message, joints: dict[
         Region((r.x, r.y, r.width, r.height), r.area, messages.to_vector(r.direction))
         for r in message.regions
     )
-    return Foreground(
-        messages.to_array(mask) > 0, messages.to_array(known) > 0, listed, to_head_pose(message.pose, joints)
-    )
+    pose = to_head_pose(message.pose, joints)
+    return Foreground(messages.to_array(mask) > 0, messages.to_array(known) > 0, listed, pose, message.reason)

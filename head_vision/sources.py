@@ -1,7 +1,7 @@
 """One camera's frames from a bag, a video, an image folder or an image."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,7 @@ import numpy as np
 
 from head_core import Camera, Head
 from head_core.errors import InputError
+from head_core.images import BitDepth
 from head_vision import files, messages
 from head_vision.bags.contents import Choices, Contents, inspect
 from head_vision.bags.reader import Bag, parts_of
@@ -31,8 +32,10 @@ class Source:
     count: int | None
     camera: Camera | None = None
     head: Head | None = None
-    has_joints: bool = False
+    joints: str = ""  # a bag's topic
+    has_joints: bool = False  # all that place the camera
     homed: bool = False
+    notes: Collection[str] = ()  # what was wrong with the recording; whole once the pictures are read
 
 
 @contextmanager
@@ -45,9 +48,9 @@ def open_source(path: Path, choices: Choices | None = None) -> Iterator[Source]:
             contents = inspect(bag, choices or Choices())
             if (stream := contents.camera) is None:
                 raise InputError("; ".join([f"{path}: {contents.lacks['camera']}", *bag.notes]))
-            info = bag.first([stream.info] if stream.info else []).get(stream.info)
+            infos = bag.openings([stream.info] if stream.info else [], 1).get(stream.info)
             head = Head.load(contents.head) if contents.head else None
-            camera = messages.to_camera(stream.calibration(info)) if info else None
+            camera = messages.to_camera(infos[0], stream.rectified) if infos else None
             homed = contents.corrected or bool(
                 head and contents.joints and set(head.carriers) <= set(head.profile.absolute)
             )
@@ -57,14 +60,16 @@ def open_source(path: Path, choices: Choices | None = None) -> Iterator[Source]:
                 bag.topics[stream.image].count,
                 camera,
                 head,
+                contents.joints,
                 has_joints,
                 homed,
+                bag.notes,
             )
     elif path.is_dir() or path.suffix.lower() in files.IMAGE_SUFFIXES:
-        paths = files.image_files(path) if path.is_dir() else [path]
+        paths, depth = files.image_files(path) if path.is_dir() else [path], BitDepth()
         yield Source(
             (
-                Picture(each.stem, float(index), files.read_image(each), {})
+                Picture(each.stem, float(index), files.read_image(each, depth), {})
                 for index, each in enumerate(paths)
             ),
             len(paths),
@@ -81,21 +86,21 @@ def open_source(path: Path, choices: Choices | None = None) -> Iterator[Source]:
 
 def _from_bag(bag: Bag, topic: str, contents: Contents, head: Head | None) -> Iterator[Picture]:
     history, waiting = JointHistory(), deque[Message]()
-    offset = messages.exposure_offset(head)
+    offset, depth = messages.exposure_offset(head), BitDepth()
 
     def oldest() -> Picture:
         stamp = messages.stamp_of(image := waiting.popleft())
-        return Picture(str(stamp), stamp / SECOND, messages.to_rgb(image), history.at(stamp + offset))
+        return Picture(str(stamp), stamp / SECOND, messages.to_rgb(image, depth), history.at(stamp + offset))
 
-    for name, _, message in bag.messages({topic, contents.joints} - {""}):
+    for name, _, message in contents.read(bag, {topic, contents.joints} - {""}):
         if name == topic:
             waiting.append(message)
-        else:
-            history.put(messages.stamp_of(message), contents.trusted(head, message))
+        elif (joints := contents.trusted(head, message)) is not None:
+            history.put(messages.stamp_of(message), joints)
         while waiting and (
             not contents.joints
             or len(waiting) > 30
-            or history.newest >= messages.stamp_of(waiting[0]) + offset
+            or history.has_passed(messages.stamp_of(waiting[0]) + offset)
         ):
             yield oldest()
     while waiting:

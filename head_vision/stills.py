@@ -3,16 +3,16 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from active_seg import FixationSegmenter, StereoMatcher, StereoRig
-from active_seg.geometry import DEPTH_BASELINE, StereoGeometry
+from active_seg.geometry import StereoGeometry, from_depth_camera
 from active_seg.rectification import RectifiedPair
 from active_seg.settings import SegmentationSettings
 from active_seg.stereo import StereoSettings
 from head_core import Camera, Head, settings
 from head_core.errors import InputError
+from head_core.images import BitDepth
 from head_vision import files
 from head_vision.report import drawing
 
@@ -33,12 +33,16 @@ class Pair:
     rig: str
     joints: dict[str, float]
 
+    def images(self) -> tuple[np.ndarray, np.ndarray]:
+        depth = BitDepth()
+        return files.read_image(self.left, depth), files.read_image(self.right, depth)
+
     def rectify(self) -> tuple[StereoRig, RectifiedPair]:
         if not self.calibration:
             raise InputError("--head needs the cameras' --calibration")
         left, right = map(Camera.load, self.calibration)
         rig = StereoRig(left, right, Head.load(self.head) if self.head else None, rig=self.rig)
-        return rig, rig.rectify(files.read_image(self.left), files.read_image(self.right), self.joints)
+        return rig, rig.rectify(*self.images(), self.joints)
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ def from_pair(pair: Pair, chosen: Settings, focal: float = 0, baseline: float = 
         rig, rectified = pair.rectify()
         raw = rig.cameras[0]
     elif focal and baseline:
-        left, right = files.read_image(pair.left), files.read_image(pair.right)
+        left, right = pair.images()
         raw = _centred(left, focal)
         everything = np.tile(np.array([0, raw.width], np.float32), (raw.height, 1))
         rectified = RectifiedPair(left, right, StereoGeometry(raw, baseline), (everything, everything))
@@ -70,22 +74,12 @@ def from_pair(pair: Pair, chosen: Settings, focal: float = 0, baseline: float = 
     return _matched(rectified, raw, chosen)
 
 
-def from_depth(colour: Path, depth: Path, calibration: Path | None, focal: float) -> View:
-    image, metres = files.read_image(colour), files.read_depth(depth)
+def from_depth(colour: Path, depth: Path, calibration: Path | None, focal: float, depth_scale: float) -> View:
+    image, metres = files.read_image(colour), files.read_depth(depth, depth_scale)
     if not (calibration or focal):
         raise InputError("--depth needs --camera or --focal")
     camera = Camera.load(calibration) if calibration else _centred(image, focal)
-    if not image.shape[1::-1] == metres.shape[::-1] == camera.size:
-        raise InputError(
-            f"colour, depth and calibration differ in size: {image.shape[1::-1]}, "
-            f"{metres.shape[::-1]} and {camera.size}"
-        )
-    if camera.distortion:
-        maps = camera.remapping(camera.pinhole)
-        image = cv2.remap(image, *maps, cv2.INTER_LINEAR)
-        metres = cv2.remap(metres, *maps, cv2.INTER_NEAREST, borderValue=np.nan)
-    geometry = StereoGeometry(camera.pinhole, DEPTH_BASELINE)
-    return View(image, geometry.scale / metres, geometry, camera)
+    return View(*from_depth_camera(image, metres, camera), camera)
 
 
 def stereo(pair: Pair, chosen: Settings, out: Path) -> str:
@@ -94,15 +88,12 @@ def stereo(pair: Pair, chosen: Settings, out: Path) -> str:
         view = from_pair(pair, chosen)
         disparity = view.disparity
     else:
-        disparity = StereoMatcher(**chosen.matcher.model_dump()).match(
-            files.read_image(pair.left), files.read_image(pair.right)
-        )
+        disparity = StereoMatcher(**chosen.matcher.model_dump()).match(*pair.images())
     known = np.isfinite(disparity)
     if kind == ".ply":
         files.write_cloud(out, view.geometry.cloud(disparity)[known], view.image[known])
     elif kind == ".npy":
-        with out.open("wb") as file:
-            np.save(file, disparity)
+        files.write_array(out, disparity)
     else:
         files.write_image(
             out,
@@ -148,10 +139,15 @@ def segment(view: View, at: tuple[int, int], chosen: Settings, out: Path) -> str
     rectified = {"camera_matrix": camera.matrix, "rotation": geometry.rotation}
     files.write_json(
         out / "object.json",
-        {"object": described, "plane": result.plane and asdict(result.plane), "rectified_image": rectified},
+        {
+            "object": described,
+            "reason": result.reason,
+            "plane": result.plane and asdict(result.plane),
+            "rectified_image": rectified,
+        },
     )
     if found is None:
-        return "no object"
+        return f"no object: {result.reason}"
     return (
         f"an object of {' × '.join(f'{1e3 * side:.0f}' for side in found.box.size)} mm at "
         f"{np.linalg.norm(found.centroid):.3f} m"

@@ -25,11 +25,13 @@ def _picture(width: int = CAMERA.width) -> np.ndarray:
 
 def stereo() -> None:
     from active_seg import StereoMatcher, StereoRig
+    from active_seg.left_frame import LeftFrame
 
     pair = StereoRig(CAMERA, replace(CAMERA, position=0.1)).rectify(
         _picture(), np.roll(_picture(), -3, axis=1)
     )
-    pair.geometry.cloud(pair.metric(StereoMatcher(dense=True).match(pair.left, pair.right)))
+    disparity = pair.metric(StereoMatcher(dense=True).match(pair.left, pair.right))
+    pair.geometry.cloud(LeftFrame(pair.geometry, replace(CAMERA, cx=70)).disparity(disparity))
 
 
 def segmentation() -> None:

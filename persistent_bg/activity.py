@@ -22,7 +22,7 @@ class ActivityMap:
         if half_life is not None and not half_life > 0:
             raise InputError(f"half_life must be a positive number of seconds, not {half_life}")
         self.store, self.half_life = store, half_life
-        self._seconds = store.activity()
+        self._start_from(store.activity())
         camera = store.camera
         # Pixels are averaged to about half a cell before they are sampled.
         self._step = int(
@@ -65,8 +65,19 @@ class ActivityMap:
         )
         gained = np.array([known, occupied]) * (duration / 255)
         seconds = self._seconds.reshape(2, -1)
-        kept = 0.5 ** (gained[0] / self.half_life) if self.half_life else 1
-        seconds[:, cells] = seconds[:, cells] * kept + gained
+        if self.half_life:
+            kept = 0.5 ** (gained[0] / self.half_life)
+            seconds[:, cells] *= kept
+            self._kept.ravel()[cells] *= kept
+        seconds[:, cells] += gained
 
     def save(self) -> None:
-        self.store.save_activity(self._seconds)
+        """Adds what was counted here to the store, beside what any other writer has saved meanwhile."""
+        with self.store.writing():
+            merged = self._seconds + (self.store.activity() - self._loaded) * self._kept
+            self.store.save_activity(merged)
+        self._start_from(merged)
+
+    def _start_from(self, stored: np.ndarray) -> None:
+        self._loaded, self._seconds = stored, stored.copy()
+        self._kept = np.ones(stored.shape[1:])  # share of the stored activity that is not yet forgotten

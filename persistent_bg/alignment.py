@@ -7,6 +7,7 @@ import numpy as np
 
 from head_core import Camera
 from head_core.simd import kernel, summing_kernel
+from persistent_bg import parallax
 
 POINTS = (1600, 1200, 700)  # for each level, finest first
 TILES = 8  # agreement is judged in TILES × TILES parts of the stored view
@@ -60,6 +61,7 @@ class Reference:
         self._pyramid, self._camera = Pyramid(grey), camera
         self._nearness = np.zeros((1, 1), np.float32) if nearness is None else nearness
         self._points: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self._intrinsics = np.array([camera.fx, camera.fy, camera.cx, camera.cy])
 
     def align(
         self, image: Pyramid, motion: np.ndarray, levels: tuple[int, ...], translate: bool = False
@@ -67,15 +69,8 @@ class Reference:
         """Refines the rotation of `motion`, and with `translate` its translation too."""
         free = 6 if translate else 3
         for level in levels:
-            intrinsics = (
-                np.array([self._camera.fx, self._camera.fy, self._camera.cx, self._camera.cy]) / 2**level
-            )
-            if level not in self._points:
-                self._points[level] = _select(
-                    contrast(self._pyramid.grey(level), level), intrinsics, self._nearness, POINTS[level]
-                )
             motion, hessian, pulls, tiles = _descend(
-                *self._points[level], image[level], intrinsics, motion, free
+                *self._sharpest(level), image[level], self._intrinsics / 2**level, motion, free
             )
         inverse, structure = np.linalg.inv(hessian), tiles[1]
         confirmed = structure * (tiles[0] > AGREEING)
@@ -90,6 +85,19 @@ class Reference:
             float(confirmed.sum() / max(structure.sum(), 1e-9)),
             float(structure.sum()),
         )
+
+    def parallax_error(self, image: Pyramid, motion: np.ndarray) -> float:
+        """Radians by which the rotation of an aligned `motion` may be wrong, if the camera has shifted."""
+        x, y, inverse_depth = self._sharpest(0)[0][:, :3].T
+        rays = np.column_stack([x, y, np.ones_like(x)])
+        predicted = rays @ motion[:3, :3].T + np.outer(inverse_depth, motion[:3, 3])
+        return parallax.angle_error(contrast(self._pyramid.grey(0)), image[0], rays, predicted, self._camera)
+
+    def _sharpest(self, level: int) -> tuple[np.ndarray, np.ndarray]:
+        if level not in self._points:
+            detail = contrast(self._pyramid.grey(level), level)
+            self._points[level] = _select(detail, self._intrinsics / 2**level, self._nearness, POINTS[level])
+        return self._points[level]
 
 
 @kernel

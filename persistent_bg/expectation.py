@@ -35,7 +35,7 @@ def expect(room: Room, pose: np.ndarray, seen: np.ndarray) -> Expectation:
     expected, known = np.zeros_like(seen), np.zeros(seen.shape[1:], bool)
     views, white = room.nearest(pose[:3, :3]), np.full(3, 255, np.float32)
     for rank, view in enumerate(_spread(views)):
-        rival = view.record.view == views[0].record.view or (rank < 4 and room.nearness(view) is not None)
+        rival = view.record.view == views[0].record.view or (rank < 4 and room.may_have_parallax(view))
         if known.all() and not rival:
             break
         settled = known
@@ -73,9 +73,9 @@ def render(room: Room, view: View, pose: np.ndarray, skipped: np.ndarray) -> tup
     camera, depth = room.camera, room.nearness(view)
     into_view = view.pose[:3, :3].T @ np.column_stack([pose[:3, :3], pose[:3, 3] - view.pose[:3, 3]])
     depth = np.zeros((0, 0), np.float32) if depth is None else depth
-    return _render(
-        room.colour(view), depth, (camera.matrix @ into_view).astype(np.float32), room.lens.rays, skipped
-    )
+    warp, lens = (camera.matrix @ into_view).astype(np.float32), room.lens
+    margin = np.array([lens.wide.cx - camera.cx, lens.wide.cy - camera.cy], np.float32)
+    return _render(room.colour(view), margin, lens.seen, depth, warp, lens.rays, skipped)
 
 
 def _blur_like(expected: np.ndarray, seen: np.ndarray) -> None:
@@ -129,9 +129,18 @@ def _gains(colours: np.ndarray, reference: np.ndarray, sampled: np.ndarray) -> n
 
 @kernel
 def _render(
-    image: np.ndarray, depth: np.ndarray, warp: np.ndarray, rays: np.ndarray, skipped: np.ndarray
+    image: np.ndarray,
+    margin: np.ndarray,
+    seen: np.ndarray,
+    depth: np.ndarray,
+    warp: np.ndarray,
+    rays: np.ndarray,
+    skipped: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`warp` (3×4) carries a ray and its inverse depth to a pixel of `image`."""
+    """`warp` (3×4) carries a ray and its inverse depth to a pixel of `image` less its `margin`.
+
+    `seen` marks the pixels of `image` that hold anything, unless it is empty.
+    """
     rows, columns = skipped.shape
     height, width, _ = image.shape
     colours = np.zeros((3, rows, columns), np.float32)
@@ -143,6 +152,7 @@ def _render(
     bottom = np.float32(height - 1.001)
     zero = np.float32(0)
     half = np.float32(0.5)
+    margin_u, margin_v = margin[0], margin[1]
     shift = max(
         abs(warp[0, 3] - width / 2 * warp[2, 3]), abs(warp[1, 3] - height / 2 * warp[2, 3])
     ) + width / 2 * abs(warp[2, 3])
@@ -159,8 +169,11 @@ def _render(
             u, v = us[column], vs[column]
             if depth.size:
                 u, v = _through_depth(depth, warp, u, v, shift)
+            u, v = u + margin_u, v + margin_v
             if -half <= u <= right + half and -half <= v <= bottom + half:
                 u, v = min(max(u, zero), right), min(max(v, zero), bottom)
+                if seen.size and not seen[np.uint32(v + half), np.uint32(u + half)]:
+                    continue
                 x, y = np.int32(u), np.int32(v)
                 at = np.uint64(3 * (y * width + x))
                 below = np.uint64(3 * width)

@@ -41,6 +41,8 @@ class Weights:
                     for part, wanted in (("cells", names), ("edges", edge_names))
                 )
             )
+        except OSError as error:
+            raise InputError(f"the weights {path} cannot be read: {error.strerror}") from None
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path} holds no foreground weights for this preset: {error!r}") from None
         if (

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import cv2
 import numpy as np
+from pydantic import model_validator
 
 from head_core.geometry import rigid, unit
 from head_core.head import Joints
@@ -20,8 +21,10 @@ from persistent_bg.pose import Pose
 from persistent_bg.prior import ActivityPrior
 from persistent_bg.store import BackgroundStore
 
+METHODS = {"default": features, "paper": paper}
 SLIVER = 0.025  # share of the image's width
 WHOLE_SCENE = 0.75  # more foreground than this share is a covered lens or another room
+UNTAUGHT = "the camera looks where nothing was taught"
 
 
 class ForegroundSettings(Settings):
@@ -35,11 +38,21 @@ class ForegroundSettings(Settings):
     smallest_region: float = setting(0.0006, "Smaller regions are dropped, as a share of the image.", 0, 0.5)
     activity_prior: float = setting(0.2, "The most log odds by which the activity map sways a cell.", 0, 2)
 
+    @model_validator(mode="after")
+    def _check_weights(self) -> Self:
+        if self.weights:
+            self.load_weights()
+        return self
+
+    def load_weights(self) -> field.Weights:
+        path = Path(self.weights).expanduser() if self.weights else field.SHIPPED / f"{self.preset}.json"
+        return field.Weights.load(path, METHODS[self.preset].NAMES, METHODS[self.preset].EDGE_NAMES)
+
 
 @dataclass(frozen=True)
 class Region:
     box: tuple[int, int, int, int]  # x, y, width, height
-    area: int  # pixels
+    area: int  # pixels of the mask
     direction: np.ndarray  # unit vector to its centre, in the head's base frame
 
 
@@ -49,6 +62,7 @@ class Foreground:
     known: np.ndarray  # bool: where the store could be compared; the mask is False elsewhere
     regions: tuple[Region, ...]  # largest first
     pose: Pose | None  # None: the image could not be placed, and nothing is known
+    reason: str = ""  # why the image, or a part of it, is unknown
 
 
 class ForegroundDetector:
@@ -58,11 +72,9 @@ class ForegroundDetector:
         self.settings = ForegroundSettings.parse(settings)
         self.localizer = Localizer(store, preset=self.settings.preset)
         self.room = self.localizer.room
-        method = paper if self.settings.preset == "paper" else features
+        method = METHODS[self.settings.preset]
         self.names = method.NAMES, method.EDGE_NAMES
-        self.weights = field.Weights.load(
-            Path(self.settings.weights or field.SHIPPED / f"{self.settings.preset}.json"), *self.names
-        )
+        self.weights = self.settings.load_weights()
         self._prior = ActivityPrior(self.room, self.settings.activity_prior * (method is features))
         self._last: Pose | None = None
 
@@ -71,20 +83,25 @@ class ForegroundDetector:
         with self.room.current():
             pose, measured = self.measure(image, joints)
             nothing = np.zeros(image.shape[:2], bool)
-            if pose is None or measured is None:
-                return Foreground(nothing, nothing.copy(), (), pose)
+            if pose is None or measured is None or not measured.known.any():
+                return Foreground(
+                    nothing, nothing.copy(), (), pose, UNTAUGHT if pose else self.localizer.reason
+                )
             scores = field.decode(measured, self.weights, self._prior.log_odds(pose.rotation))
         scores[~measured.known] = -1
         if np.count_nonzero(scores > 0) > WHOLE_SCENE * scores.size:
-            return Foreground(nothing, nothing.copy(), (), pose)
+            reason = "most of the image differs: the lens is covered, or the room or its light is new"
+            return Foreground(nothing, nothing.copy(), (), pose, reason)
         size = self.room.store.camera.size
         known = (
             ~nothing
             if measured.known.all()
             else cv2.resize(measured.known.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
         )
-        mask, regions = self._regions(scores, pose)
-        return Foreground(mask & known, known, regions, pose)
+        mask, regions = self._regions(scores, known, pose)
+        return Foreground(
+            mask, known, regions, pose, "" if measured.known.all() else "a part of the image was not taught"
+        )
 
     def measure(self, image: np.ndarray, joints: Joints | None = None) -> tuple[Pose | None, Features | None]:
         """The pose, and the features that the field decodes or is trained on."""
@@ -119,34 +136,34 @@ class ForegroundDetector:
         stated = room.pose(joints)
         return Pose(dict(joints), stated[:3, :3], stated[:3, 3], np.full((2, 2), np.nan))
 
-    def _regions(self, scores: np.ndarray, pose: Pose) -> tuple[np.ndarray, tuple[Region, ...]]:
+    def _regions(
+        self, scores: np.ndarray, known: np.ndarray, pose: Pose
+    ) -> tuple[np.ndarray, tuple[Region, ...]]:
         camera = self.room.store.camera
-        mask, regions = np.zeros((camera.height, camera.width), np.uint8), []
-        if scores.max() > 0:
-            smooth = cv2.resize(np.clip(scores, -3, 3), camera.size) > 0
-            outlines, nesting = cv2.findContours(
-                smooth.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE
+        mask, regions = np.zeros(known.shape, bool), []
+        if scores.max() <= 0:
+            return mask, ()
+        smooth = cv2.resize(np.clip(scores, -3, 3), camera.size) > 0
+        outlines, nesting = cv2.findContours(smooth.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+        for index in np.flatnonzero(nesting[0, :, 3] < 0) if outlines else ():
+            outline = outlines[index]
+            moments = cv2.moments(outline)
+            extent = moments["m00"]
+            if extent <= self.settings.smallest_region * mask.size or self._is_sliver(outline, extent):
+                continue
+            holes = [outlines[hole] for hole in np.flatnonzero(nesting[0, :, 3] == index)]
+            large_holes = [hole for hole in holes if cv2.contourArea(hole) > 0.01 * extent]
+            x, y, width, height = cv2.boundingRect(outline)
+            box = np.s_[y : y + height, x : x + width]
+            filled = cv2.fillPoly(
+                np.zeros((height, width), np.uint8), [outline, *large_holes], 1, offset=(-x, -y)
             )
-            smallest = self.settings.smallest_region * mask.size
-            for index, outline in enumerate(outlines):
-                moments = cv2.moments(outline)
-                if (
-                    nesting[0, index, 3] < 0
-                    and moments["m00"] > smallest
-                    and not self._is_sliver(outline, moments["m00"])
-                ):
-                    holes = [outlines[hole] for hole in np.flatnonzero(nesting[0, :, 3] == index)]
-                    cv2.fillPoly(
-                        mask,
-                        [outline, *(hole for hole in holes if cv2.contourArea(hole) > 0.01 * moments["m00"])],
-                        1,
-                    )
-                    x, y, width, height = cv2.boundingRect(outline)
-                    ray = camera.rays((moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]))
-                    regions.append(
-                        Region((x, y, width, height), round(moments["m00"]), pose.rotation @ unit(ray))
-                    )
-        return mask.view(bool), tuple(sorted(regions, key=lambda region: -region.area))
+            own = filled.view(bool) & known[box] & ~mask[box]
+            mask[box] |= own
+            if area := int(np.count_nonzero(own)):
+                ray = camera.rays((moments["m10"] / extent, moments["m01"] / extent))
+                regions.append(Region((x, y, width, height), area, pose.rotation @ unit(ray)))
+        return mask, tuple(sorted(regions, key=lambda region: -region.area))
 
     def _is_sliver(self, outline: np.ndarray, area: float) -> bool:
         """Long and thin, as a depth edge leaves it where the stored depth is wrong."""

@@ -18,6 +18,9 @@ from persistent_bg.store import BackgroundStore
 
 SAME_ANSWER = np.radians(1.5)
 FINALISTS = 5
+PARALLAX_PERIOD = 15  # tracked images between two measurements of the parallax, since a base moves rarely
+FAINT = 0.3  # root mean square of the contrast of an image that is mostly noise
+NO_MATCH, NO_VIEWS = "the image matches no taught direction well enough", "the store has no views yet"
 # The image may be turned this far, and ten stored views' errors, in a way that no joint turns.
 OFF_AXIS = np.radians(0.4)
 
@@ -49,12 +52,17 @@ class _Match:
 
 
 class Localizer:
-    """Answers only when sure. The keywords are those of `LocalizationSettings`."""
+    """Answers only when sure, and otherwise says why in `reason`.
+
+    The keywords are those of `LocalizationSettings`.
+    """
 
     def __init__(self, store: BackgroundStore, **settings: Any) -> None:
         self.settings = LocalizationSettings.parse(settings)
         self.room = Room(store)
+        self.reason = ""  # why the last call gave no pose
         self._index: Search | Interpolator | None = None
+        self._parallax_variance, self._tracks_to_check = 0.0, 0
 
     def locate(self, image: np.ndarray, known: Joints | None = None) -> Pose | None:
         """With no prior. `known` holds the joints that carry the camera and that vision does not solve."""
@@ -62,16 +70,21 @@ class Localizer:
             start = {**(known or {}), **dict.fromkeys(self.room.head.profile.solved, 0.0)}
             grey = self._grey(image)
             upright = self.room.pose(start)
+            self.reason = NO_MATCH if self.room.views else NO_VIEWS
             if not self.room.views:
                 return None
-            index = self.prepare()
+            index, pyramid = self.prepare(), Pyramid(self.room.lens.straighten(grey))
             if isinstance(index, Interpolator):
-                return index.locate(grey, start)
-            pyramid = Pyramid(self.room.lens.straighten(grey))
+                return self._answer(index.locate(grey, start), pyramid)
             for guesses in index.rounds(pyramid, upright):
-                if poses := self._verify(guesses, pyramid, start):
-                    return poses[0] if len(poses) == 1 else None  # the room looks the same in two directions
-            return None
+                poses = self._verify(guesses, pyramid, start)
+                if len(poses) > 1:
+                    self.reason = "the room looks the same in two directions"
+                    return None
+                if poses:
+                    self._tracks_to_check = 0
+                    return self._answer(self._with_parallax(poses[0], pyramid), pyramid)
+            return self._answer(None, pyramid)
 
     def track(self, image: np.ndarray, near: Joints) -> Pose | None:
         """From joints within about three degrees, such as the last frame's.
@@ -79,21 +92,38 @@ class Localizer:
         Several times cheaper than `locate`.
         """
         with self.room.current():
-            return self.refine(Pyramid(self.room.lens.straighten(self._grey(image))), near, (2, 1))
+            pyramid = self._pyramid(image)
+            self.reason = (
+                "the image does not match the room near those joints" if self.room.views else NO_VIEWS
+            )
+            pose = self.refine(pyramid, near, (2, 1))
+            return self._answer(pose and self._with_parallax(pose, pyramid), pyramid)
 
     def displacement(self, image: np.ndarray, pose: Pose) -> float | None:
         """Metres by which parallax puts the camera away from where the joints do.
 
-        None if the store has no depth.
+        None if the store has no depth there.
         """
         with self.room.current():
-            view = self.room.nearest(pose.rotation)[0]
-            if self.room.nearness(view) is None:
+            pyramid = self._pyramid(image)
+            view = self._best_appearance(pyramid, pose)
+            if view is None or self.room.nearness(view) is None:
                 return None
             motion = view.motion(rigid(pose.rotation, pose.position))
-            pyramid = Pyramid(self.room.lens.straighten(self._grey(image)))
             fit = self.room.reference(view).align(pyramid, motion, (2, 2, 1, 1, 0), translate=True)
             return float(np.linalg.norm((view.pose @ np.linalg.inv(fit.motion))[:3, 3] - pose.position))
+
+    def parallax_error(self, image: np.ndarray, pose: Pose) -> float:
+        """The standard deviation that parallax adds to the angles, as after a shift of the base.
+
+        It needs no stored depth.
+        """
+        with self.room.current():
+            return self._parallax_error(self._pyramid(image), pose)
+
+    def is_unlike_room(self, image: np.ndarray, joints: Joints) -> bool:
+        with self.room.current():
+            return self.contradicts(self._pyramid(image), joints)
 
     def prepare(self) -> Search | Interpolator:
         """Indexes the views, which the first `locate` would do otherwise."""
@@ -104,7 +134,7 @@ class Localizer:
     def refine(self, image: Pyramid, near: Joints, levels: tuple[int, ...]) -> Pose | None:
         """The pose against the nearest views, if one of them confirms it."""
         rotation = self.room.pose(near)[:3, :3]
-        for view in self.room.nearest(rotation)[:2]:
+        for view in self.room.appearances(rotation, views=2):
             if pose := self._confirm(self._settle(image, view, near, rotation, levels)):
                 return pose
         return None
@@ -112,11 +142,43 @@ class Localizer:
     def contradicts(self, image: Pyramid, joints: Joints) -> bool:
         """Whether the room has plenty to see at these joints, and the image shows next to none of it."""
         rotation = self.room.pose(joints)[:3, :3]
-        fits = (
+        fits = [
             self.room.align(image, view, joints, rotation, (1,))[1]
-            for view in self.room.nearest(rotation)[:1]
+            for view in self.room.appearances(rotation)
+        ]
+        shares = [fit.share for fit in fits if fit.structure > 10]
+        return bool(shares) and max(shares) < self.settings.least_share
+
+    def _answer(self, pose: Pose | None, image: Pyramid) -> Pose | None:
+        if pose:
+            self.reason = ""
+        elif self.room.views and image[1].std() < FAINT:
+            self.reason = "the image has too little detail: it is dark, covered or of a bare surface"
+        return pose
+
+    def _with_parallax(self, pose: Pose, image: Pyramid) -> Pose:
+        if not self._tracks_to_check:
+            self._parallax_variance, self._tracks_to_check = (
+                self._parallax_error(image, pose) ** 2,
+                PARALLAX_PERIOD,
+            )
+        self._tracks_to_check -= 1
+        return replace(pose, covariance=pose.covariance + self._parallax_variance * np.eye(2))
+
+    def _parallax_error(self, image: Pyramid, pose: Pose) -> float:
+        if (view := self._best_appearance(image, pose)) is None:
+            return 0.0
+        position = pose.position if self.room.store.head else view.pose[:3, 3]
+        return self.room.reference(view).parallax_error(image, view.motion(rigid(pose.rotation, position)))
+
+    def _best_appearance(self, image: Pyramid, pose: Pose) -> View | None:
+        """Of the nearest view; None if no view shares anything with the pose."""
+        views = self.room.appearances(pose.rotation)
+        if len(views) < 2:
+            return views[0] if views else None
+        return max(
+            views, key=lambda view: self.room.align(image, view, pose.joints, pose.rotation, (1,))[1].share
         )
-        return any(fit.structure > 10 and fit.share < self.settings.least_share for fit in fits)
 
     def _verify(self, guesses: list[tuple[View, np.ndarray]], image: Pyramid, start: Joints) -> list[Pose]:
         """The best pose that a guess leads to, and any other that is nearly as good."""
@@ -175,10 +237,11 @@ class Localizer:
             return None
         covariance = 2 * match.gain @ fit.covariance @ match.gain.T
         pose = room.pose(joints)
-        if (
-            covariance.diagonal().max() > settings.largest_error**2
-            or np.linalg.norm(rotation_vector(pose[:3, :3].T @ rotation)) > OFF_AXIS + 10 * room.pose_error
-        ):
+        if (deviation := np.sqrt(covariance.diagonal().max())) > settings.largest_error:
+            self.reason = f"the image gives the angles only to ±{np.degrees(deviation):.2f}°"
+            return None
+        if np.linalg.norm(rotation_vector(pose[:3, :3].T @ rotation)) > OFF_AXIS + 10 * room.pose_error:
+            self.reason = "the image is turned as no joint turns it: the base or the camera has moved"
             return None
         for name, angle in self._solved(view).items():  # the same turn of the joint as the view's
             joints[name] = angle + float(wrap(joints[name] - angle))
@@ -188,6 +251,9 @@ class Localizer:
 
     def _solved(self, view: View) -> dict[str, float]:
         return {name: view.record.joints[name] for name in self.room.head.profile.solved}
+
+    def _pyramid(self, image: np.ndarray) -> Pyramid:
+        return Pyramid(self.room.lens.straighten(self._grey(image)))
 
     def _grey(self, image: np.ndarray) -> np.ndarray:
         return to_grey(check_image(image, "image", self.room.store.camera.size))

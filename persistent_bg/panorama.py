@@ -11,24 +11,24 @@ FEATHER = 4  # a view's weight falls towards its edge with this power, so that p
 
 def panorama(room: Room, rows: int = 720) -> np.ndarray:
     """RGB, laid out as in `sphere`, and black where nothing was taught."""
-    camera = room.camera
+    camera = room.lens.small
     with room.current():
         # The first appearance of each view, thinned where the views are dense.
         chosen = [
             room.keys[index] for index in spaced([view.gaze for view in room.keys], 0.75 * room.spacing)
         ]
 
+        images = [room.lens.shrink(room.store.image(view.record.id)) for view in chosen]
+
         def draw(
             rows: int, gains: np.ndarray, power: int
         ) -> tuple[np.ndarray, list[tuple[np.ndarray, np.ndarray]]]:
             sums, parts = np.zeros((2 * rows * rows, 4), np.float32), []
-            for view, gain in zip(chosen, gains, strict=True):
+            for view, image, gain in zip(chosen, images, gains, strict=True):
                 cells, pixels = in_view(camera, view.pose[:3, :3], rows)
                 # Remapping takes no more than 32,767 columns, so the list is folded into rows.
                 maps = np.resize(pixels, (len(pixels) // 1024 + 1, 1024, 2)).astype(np.float32)
-                colours = cv2.remap(
-                    room.colour(view), maps, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-                )
+                colours = cv2.remap(image, maps, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
                 colours = colours.reshape(-1, 3)[: len(cells)]
                 weights = (
                     np.prod(1.001 - np.abs((2 * pixels + 1) / camera.size - 1), axis=1, keepdims=True)

@@ -19,14 +19,9 @@ def measure(room: Room, image: np.ndarray, rotation: np.ndarray, local_matching:
     height, width = grey.shape
     stored = np.full_like(grey, np.nan)
     if views:
-        rays = room.lens.small.all_rays() @ rotation.T @ views[0].pose[:3, :3]
-        maps = room.camera.project(np.where(rays[..., 2:] > 0, rays, np.nan)).astype(np.float32)
+        maps = room.camera.remapping(room.lens.small, rotation.T @ views[0].pose[:3, :3])
         stored = cv2.remap(
-            room.preview(views[0]).astype(np.float32),
-            np.nan_to_num(maps, nan=-9),
-            None,
-            cv2.INTER_LINEAR,
-            borderValue=np.nan,
+            room.preview(views[0]).astype(np.float32), *maps, cv2.INTER_LINEAR, borderValue=np.nan
         )
     dx, dy = most_common_shift(grey, stored)
     padded = np.pad(stored, SEARCH + 1, constant_values=np.nan)

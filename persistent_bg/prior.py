@@ -17,14 +17,14 @@ class ActivityPrior:
     """
 
     def __init__(self, room: Room, strength: float) -> None:
-        self._room, self._strength, self._revision = room, strength, -1
+        self._room, self._strength, self._fingerprint = room, strength, ""
         self._map: np.ndarray | None = None
 
     def log_odds(self, rotation: np.ndarray) -> np.ndarray | float:
         """For each cell of a camera's image."""
         room = self._room
-        if self._strength and self._revision != room.revision:
-            self._revision, (looked, occupied) = room.revision, room.store.activity()
+        if self._strength and self._fingerprint != room.fingerprint:
+            self._fingerprint, (looked, occupied) = room.fingerprint, room.store.activity()
             share = (occupied + TYPICAL_SHARE * TRUSTED_AFTER) / (looked + TRUSTED_AFTER)
             self._map = (
                 (self._strength * np.tanh(np.log(share / TYPICAL_SHARE) / 2)).astype(np.float32)

@@ -51,9 +51,13 @@ class Room:
         self.head = store.head or Head.pan_tilt()
         self.frame = self.head.rig().left
         self._place([])
-        self.revision = -1
+        self.fingerprint = ""  # of the store, when the views were loaded
         self.preview = lru_cache(CACHED_VIEWS)(lambda view: store.preview(view.record.id))
-        self.colour = lru_cache(CACHED_VIEWS)(lambda view: self.lens.straighten(store.image(view.record.id)))
+        self.colour = lru_cache(CACHED_VIEWS)(
+            lambda view: self.lens.small.resample(
+                self.lens.shrink(store.image(view.record.id)), self.lens.wide
+            )
+        )
         self.nearness = lru_cache(2 * CACHED_VIEWS)(self._nearness)
         self.reference = lru_cache(CACHED_VIEWS)(
             lambda view: Reference(self.preview(view), self.camera, self.nearness(view))
@@ -65,11 +69,11 @@ class Room:
     def current(self) -> Iterator[None]:
         """Follows the store's revision, and holds it still inside."""
         with self.store.reading():
-            if (revision := self.store.revision) != self.revision:
+            if self.store.fingerprint != self.fingerprint:
                 records = self.store.records()
-                if [record.id for record in records] != [view.record.id for view in self.views]:
+                if records != [view.record for view in self.views]:
                     self._load(records)
-                self.revision = revision
+                self.fingerprint = self.store.fingerprint
             yield
 
     @cached_property
@@ -92,6 +96,16 @@ class Room:
         indices = np.flatnonzero(sharing & self._is_key if keys_only else sharing)
         return [self.views[index] for index in indices[np.argsort(apart[indices], kind="stable")]]
 
+    def may_have_parallax(self, view: View) -> bool:
+        """Nobody knows where a camera stood whose rotation had to be measured: it may have been in a hand."""
+        return view.record.rotation is not None or self.nearness(view) is not None
+
+    def appearances(self, rotation: np.ndarray, views: int = 1) -> list[View]:
+        """Every appearance of so many of the nearest views."""
+        nearest = self.nearest(rotation)
+        chosen = list(dict.fromkeys(each.record.view for each in nearest))[:views]
+        return [each for each in nearest if each.record.view in chosen]
+
     def align(
         self, image: Pyramid, view: View, joints: Joints, rotation: np.ndarray, levels: tuple[int, ...]
     ) -> tuple[np.ndarray, Fit]:
@@ -112,8 +126,8 @@ class Room:
                     [r.joints for r in measured], [np.reshape(r.rotation or (), (3, 3)) for r in measured]
                 )
             )
-        kept = {} if refit else {view.record.id: view for view in self.views}
-        self._place([kept.get(record.id) or self._view(record) for record in records])
+        kept = {} if refit else {(view.record.id, view.record.taken): view for view in self.views}
+        self._place([kept.get((record.id, record.taken)) or self._view(record) for record in records])
         if refit and not measured:
             self.head = Head.pan_tilt(
                 fit_mount([(a.record.joints, b.record.joints, turn) for a, b, turn in self._measured_turns()])

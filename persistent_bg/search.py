@@ -36,7 +36,10 @@ class Search:
         overlap = np.outer(1 - np.abs(self._rows) / self._size[1], 1 - np.abs(self._columns) / self._size[0])
         self._weights = (overlap**-0.5).astype(np.float32)
 
-        self._keys = [room.keys[index] for index in spaced([view.gaze for view in room.keys], room.spacing)]
+        chosen = {
+            room.keys[index].record.view for index in spaced([view.gaze for view in room.keys], room.spacing)
+        }
+        self._keys = [view for view in room.keys if view.record.view in chosen]  # with all their appearances
         thumbnails = [
             self._thumbnail(Pyramid(room.store.preview(view.record.id)), _roll(view.pose))
             for view in self._keys

@@ -42,11 +42,11 @@ def spaced(gazes: ArrayLike, angle: float, most: int | None = None) -> list[int]
 def in_view(camera: Camera, rotation: np.ndarray, rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The flat index and the pixel of each cell that a camera sees."""
     corners = camera.rays([(x, y) for x in (0, camera.width) for y in (0, camera.height)])
-    # A distortion model folds back outside the picture, so only rays near the picture are projected.
+    # Only the rays near the picture are worth projecting.
     indices, rays = _within(
         directions(rows), rotation, float(np.arctan(np.hypot(corners[:, 0], corners[:, 1]).max()))
     )
-    pixels = camera.project(rays) if len(rays) else np.empty((0, 2))
+    pixels = camera.project(rays)
     inside = (
         (pixels[:, 0] > -0.5)
         & (pixels[:, 0] < camera.width - 0.5)

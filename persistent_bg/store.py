@@ -1,15 +1,11 @@
-"""The room on disk: one SQLite file. docs/store.md describes the format.
-
-Format versions:
-1. Tables meta, views, images and activity.
-"""
+"""The room on disk: its views, its activity map, and the camera and head that they belong to."""
 
 import json
-import sqlite3
 import time
+import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
@@ -22,24 +18,15 @@ from head_core import Camera, Head
 from head_core.head import Joints
 from head_core.images import check_image, to_grey, to_rgb
 from head_core.profile import Profile
+from persistent_bg import store_format
+from persistent_bg.compatibility import camera_difference, head_difference
 from persistent_bg.lens import Lens
+from persistent_bg.store_file import StoreError, StoreFile, set_aside
+from persistent_bg.store_format import IMAGE_COLUMNS, Damage, parse
 
-FORMAT_VERSION = 1
-APPLICATION_ID = b"HVbg"
 MAX_VIEWS = 10_000
-SCHEMA = (
-    "CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
-    "CREATE TABLE views (id INTEGER PRIMARY KEY, joints TEXT NOT NULL)",
-    """CREATE TABLE images (id INTEGER PRIMARY KEY AUTOINCREMENT, view INTEGER NOT NULL REFERENCES views,
-        joints TEXT NOT NULL, rotation TEXT NOT NULL, homed INTEGER NOT NULL, taken REAL NOT NULL,
-        checksum INTEGER NOT NULL, preview BLOB NOT NULL, image BLOB NOT NULL)""",
-    "CREATE TABLE activity (id INTEGER PRIMARY KEY CHECK (id = 1), seconds BLOB NOT NULL)",
-)
+UNDO_DEPTH = 5  # edits
 ACTIVITY_SHAPE = (2, 180, 360)
-
-
-class StoreError(OSError):
-    """The store cannot be opened, read or written. The message names the file and the cause."""
 
 
 @dataclass(frozen=True)
@@ -57,16 +44,16 @@ class Record:
 class BackgroundStore:
     """Views of a room, keyed by the head's joints. Use `create` or `open`."""
 
-    def __init__(self, path: Path, writable: bool) -> None:
-        self.path, self.writable = path, writable
-        with self._errors():
-            # Even a reader needs write access, to roll back the journal that a killed writer left.
-            uri = f"{path.resolve().as_uri()}?mode=rw"
-            self._db = sqlite3.connect(
-                uri, uri=True, timeout=20, isolation_level=None, check_same_thread=False
-            )
-            self._db.execute("PRAGMA synchronous = EXTRA")
-            self._db.execute(f"PRAGMA query_only = {not writable}")
+    def __init__(self, file: StoreFile) -> None:
+        self._file, self._database = file, file.database
+        self.path, self.writable = file.path, file.writable
+        self._edit: tuple[int, list[int]] | None = None  # the one being made, and the views that it changed
+        try:
+            file.verify()
+            self._load()
+        except StoreError:
+            self.close()
+            raise
 
     @classmethod
     def create(cls, path: str | PathLike[str], camera: Camera, head: Head | None = None) -> Self:
@@ -76,29 +63,49 @@ class BackgroundStore:
             path.touch(exist_ok=False)
         except OSError as error:
             raise StoreError(f"cannot create the store {path}: {error.strerror}") from None
-        store = cls(path, writable=True)
-        described = head and {"profile": head.profile.model_dump(), "urdf": head.urdf}
-        meta = {
-            "camera": asdict(camera),
-            "head": described if head and head.urdf else None,
-            "revision": 0,
-            "frozen": False,
-        }
+        described = {"profile": head.profile.model_dump(), "urdf": head.urdf} if head and head.urdf else None
+        file = StoreFile(path, writable=True)
         try:
-            with store._transaction("IMMEDIATE"):
-                store._db.execute(f"PRAGMA application_id = {int.from_bytes(APPLICATION_ID)}")
-                store._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-                for statement in SCHEMA:
-                    store._db.execute(statement)
-                store._db.executemany(
-                    "INSERT INTO meta VALUES (?, ?)", [(key, json.dumps(meta[key])) for key in meta]
-                )
+            file.initialise({"camera": asdict(camera), "head": described, "revision": 0, "frozen": False})
         except StoreError:
-            store.close()
+            file.database.close()
             path.unlink()
             raise
-        store._load()
-        return store
+        return cls(file)
+
+    @classmethod
+    @contextmanager
+    def building(cls, path: Path, camera: Camera, head: Head | None, replace: bool = False) -> Iterator[Self]:
+        """A new store that gets its name only once the block has ended well.
+
+        With `replace`, a store of that name is then set aside.
+        """
+        unfinished = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.unfinished")
+        try:
+            with cls.create(unfinished, camera, head) as store, store.writing():
+                yield store
+            cls.check_free(path, replace)
+            if path.exists():
+                set_aside(path)
+            unfinished.rename(path)
+        finally:
+            unfinished.unlink(missing_ok=True)
+
+    @classmethod
+    def check_free(cls, path: Path, replace: bool = False) -> None:
+        """Raises unless a new store may have this name."""
+        if not path.parent.is_dir():
+            raise StoreError(f"cannot create the store {path}: there is no folder {path.parent}")
+        if path.exists() and not replace:
+            raise StoreError(
+                f"{path} exists; choose another name, or replace it, which keeps it beside the new one"
+            )
+        try:
+            old = cls.open(path)
+        except StoreError:
+            return  # what is damaged may be set aside too
+        with old:
+            old._check_not_frozen()
 
     @classmethod
     def open(cls, path: str | PathLike[str], writable: bool = False, *, camera: Camera | None = None) -> Self:
@@ -106,11 +113,8 @@ class BackgroundStore:
         path = Path(path)
         if not path.is_file():
             raise StoreError(f"there is no store at {path}")
-        store = cls(path, writable)
+        store = cls(StoreFile(path, writable))
         try:
-            with store.reading():
-                store._verify()
-                store._load()
             if camera:
                 store.check_camera(camera)
         except StoreError:
@@ -125,10 +129,20 @@ class BackgroundStore:
         self.close()
 
     def close(self) -> None:
-        self._db.close()
+        self._database.close()
 
     def __len__(self) -> int:
         return self._query("SELECT count(*) FROM views")[0][0]
+
+    @property
+    def identity(self) -> str:
+        """The same for all copies and revisions of this store, and for no other."""
+        return self._file.identity
+
+    @property
+    def fingerprint(self) -> str:
+        """Of the content, as the last read or write found it."""
+        return self._file.fingerprint
 
     @property
     def revision(self) -> int:
@@ -144,17 +158,27 @@ class BackgroundStore:
         """Whether every angle in the store came from homed encoders."""
         return bool(self._query("SELECT min(homed) FROM images")[0][0])
 
+    def reading(self) -> AbstractContextManager[None]:
+        """All reads inside see one revision."""
+        return self._file.reading()
+
+    def writing(self) -> AbstractContextManager[None]:
+        """All writes inside happen, or none."""
+        return self._file.writing()
+
+    def copy_to(self, path: Path) -> None:
+        """One whole revision, also while another process writes."""
+        self._file.copy_to(path)
+
     def check_camera(self, camera: Camera) -> None:
-        ours = self.camera
-        corners = np.array([(0, 0), (ours.width - 1, ours.height - 1)])
-        # A new calibration of the same camera moves its rays a little.
-        if camera.size != ours.size or np.abs(camera.rays(corners) - ours.rays(corners)).max() > 0.01:
-            taught, given = (
-                f"{c.width}×{c.height}, f = {c.fx:.0f}, centre ({c.cx:.0f}, {c.cy:.0f})"
-                for c in (ours, camera)
-            )
+        if difference := camera_difference(self.camera, camera):
+            raise StoreError(f"{self.path} was taught with another camera or lens {difference}")
+
+    def check_head(self, head: Head) -> None:
+        """Raises unless the stored angles mean the same on this head."""
+        if difference := head_difference(self.head, head) if self.head or self.homed else "":
             raise StoreError(
-                f"{self.path} was taught with another camera or lens ({taught}) than this one ({given})"
+                f"{self.path} was taught with another head or URDF: {difference}; teach the room again"
             )
 
     def add(
@@ -179,34 +203,66 @@ class BackgroundStore:
         preview = _png(self.lens.straighten(to_grey(image)))
         picture = _png(cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
         measured = json.dumps(None if rotation is None else np.ravel(rotation).tolist())
-        with self._writing():
-            if self.frozen:
-                raise StoreError(f"{self.path} is frozen")
+        with self.writing():
+            self._check_not_frozen()
             if view is None:
                 if len(self) >= MAX_VIEWS:
                     raise StoreError(f"{self.path} holds the limit of {MAX_VIEWS} views")
-                view = self._db.execute("INSERT INTO views VALUES (NULL, ?)", (angles,)).lastrowid
-            self._db.execute("DELETE FROM images WHERE id = ?", (replacing,))
-            checksum = _checksum(angles, measured, preview, picture)
+                view = self._database.execute("INSERT INTO views VALUES (NULL, ?)", (angles,)).lastrowid or 0
+            self._keep_for_undo(view)
+            self._query("DELETE FROM images WHERE id = ?", replacing)
+            checksum = store_format.image_checksum(angles, measured, preview, picture)
             row = view, angles, measured, homed, time.time(), checksum, preview, picture
-            added = self._db.execute("INSERT INTO images VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+            added = self._database.execute("INSERT INTO images VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)
         return added.lastrowid or 0
+
+    @contextmanager
+    def editing(self, name: str) -> Iterator[None]:
+        """The views that are changed inside change in one transaction, which `undo` takes back."""
+        with self.writing():
+            id = self._query("SELECT coalesce(max(id), 0) + 1 FROM edits")[0][0]
+            self._query("DELETE FROM former_images WHERE edit <= ?", id - UNDO_DEPTH)
+            self._query("DELETE FROM edits WHERE id <= ?", id - UNDO_DEPTH)
+            self._edit = id, (views := list[int]())
+            try:
+                yield
+            finally:
+                self._edit = None
+            self._query("INSERT INTO edits VALUES (?, ?, ?, ?)", id, name, time.time(), json.dumps(views))
+
+    def undo(self) -> str:
+        """Puts the views of the last edit back as they were before it. Returns what was undone."""
+        with self.writing():
+            self._check_not_frozen()
+            if not (last := self._query("SELECT id, name, made, views FROM edits ORDER BY id DESC LIMIT 1")):
+                raise StoreError(f"{self.path} has nothing to undo")
+            id, name, made, views = last[0]
+            self._database.executemany("DELETE FROM images WHERE view = ?", zip(json.loads(views)))
+            self._query(f"INSERT INTO images SELECT {IMAGE_COLUMNS} FROM former_images WHERE edit = ?", id)
+            self._query("DELETE FROM views WHERE id NOT IN (SELECT view FROM images)")
+            self._query("DELETE FROM former_images WHERE edit = ?", id)
+            self._query("DELETE FROM edits WHERE id = ?", id)
+        return f"the {name} of {time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(made))}"
 
     def freeze(self, frozen: bool = True) -> None:
         """A frozen store's views do not change. Its activity map still does."""
-        with self._writing():
-            self._db.execute("UPDATE meta SET value = ? WHERE key = 'frozen'", (json.dumps(frozen),))
+        with self.writing():
+            store_format.write_meta(self._database, "frozen", frozen)
 
     def records(self) -> list[Record]:
-        rows = self._query("SELECT id, view, joints, rotation, homed, taken FROM images ORDER BY view, id")
-        return [
-            Record(id, view, json.loads(joints), json.loads(turn), bool(homed), taken)
-            for id, view, joints, turn, homed, taken in rows
-        ]
+        with self.reading():
+            rows = self._query(
+                "SELECT id, view, joints, rotation, homed, taken FROM images ORDER BY view, id"
+            )
+            return [
+                Record(id, view, parse(joints, "joints"), parse(rotation, "rotation"), bool(homed), taken)
+                for id, view, joints, rotation, homed, taken in rows
+            ]
 
     def taught_joints(self, view: int) -> dict[str, float]:
         """Where a view was first taken."""
-        return json.loads(self._query("SELECT joints FROM views WHERE id = ?", view)[0][0])
+        with self.reading():
+            return parse(self._query("SELECT joints FROM views WHERE id = ?", view)[0][0], "joints")
 
     def image(self, id: int) -> np.ndarray:
         return cv2.cvtColor(self._picture("SELECT image FROM images WHERE id = ?", id), cv2.COLOR_BGR2RGB)
@@ -217,87 +273,46 @@ class BackgroundStore:
 
     def activity(self) -> np.ndarray:
         """Seconds looked and seconds of foreground, for each degree of elevation and azimuth."""
-        rows = self._query("SELECT seconds FROM activity")
-        with self._errors():
-            return (
-                np.frombuffer(zlib.decompress(rows[0][0]), "<f8").reshape(ACTIVITY_SHAPE).copy()
-                if rows
-                else np.zeros(ACTIVITY_SHAPE)
-            )
+        with self.reading():
+            if not (rows := self._query("SELECT seconds FROM activity")):
+                return np.zeros(ACTIVITY_SHAPE)
+            return np.frombuffer(zlib.decompress(rows[0][0]), "<f8").reshape(ACTIVITY_SHAPE).copy()
 
     def save_activity(self, seconds: np.ndarray) -> None:
         packed = zlib.compress(seconds.astype("<f8").tobytes(), 1)
-        with self._writing():
-            self._db.execute("REPLACE INTO activity VALUES (1, ?)", (packed,))
+        with self.writing():
+            self._query("REPLACE INTO activity VALUES (1, ?)", packed)
 
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        """All reads inside see one revision."""
-        with self._transaction("DEFERRED"):
-            yield
+    def _check_not_frozen(self) -> None:
+        if self.frozen:
+            raise StoreError(f"{self.path} is frozen")
 
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        if not self.writable:
-            raise StoreError(f"{self.path} is open read-only; open it with writable=True")
-        with self._transaction("IMMEDIATE"):
-            yield
-            self._db.execute("UPDATE meta SET value = value + 1 WHERE key = 'revision'")
-
-    @contextmanager
-    def _transaction(self, kind: str) -> Iterator[None]:
-        with self._errors():
-            if self._db.in_transaction:
-                yield
-                return
-            self._db.execute(f"BEGIN {kind}")
-            with self._db:
-                yield
-
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, zlib.error) as error:
-            code = getattr(
-                error, "sqlite_errorname", "SQLITE_CORRUPT" if isinstance(error, zlib.error) else ""
+    def _keep_for_undo(self, view: int) -> None:
+        if self._edit and view not in self._edit[1]:
+            id, views = self._edit
+            views.append(view)
+            self._query(
+                f"INSERT INTO former_images SELECT ?, {IMAGE_COLUMNS} FROM images WHERE view = ?", id, view
             )
-            verdict = {"SQLITE_NOTADB": "is not a head_vision store", "SQLITE_CORRUPT": "is damaged"}.get(
-                code, "cannot be used"
-            )
-            raise StoreError(f"{self.path} {verdict}: {error}") from None
-
-    def _verify(self) -> None:
-        if self._query("PRAGMA application_id")[0][0] != int.from_bytes(APPLICATION_ID):
-            raise StoreError(f"{self.path} is not a head_vision store")
-        if (version := self._query("PRAGMA user_version")[0][0]) > FORMAT_VERSION:
-            raise StoreError(
-                f"{self.path} has format {version}, newer than this head_vision's {FORMAT_VERSION}; "
-                "upgrade head_vision"
-            )
-        if (fault := self._query("PRAGMA quick_check(1)")[0][0]) != "ok":
-            raise StoreError(f"{self.path} is damaged: {fault}")
-        for id, checksum, *parts in self._db.execute(
-            "SELECT id, checksum, joints, rotation, preview, image FROM images"
-        ):
-            if checksum != _checksum(*parts):
-                raise StoreError(f"{self.path} is damaged: image {id} fails its checksum")
-        self.activity()
 
     def _load(self) -> None:
-        try:
-            self.camera, head = Camera(**self._meta("camera")), self._meta("head")
-            self.head: Head | None = head and Head.from_urdf(Profile.parse(head["profile"]), head["urdf"])
-        except (LookupError, TypeError, ValueError) as error:
-            raise StoreError(f"{self.path} is damaged: its camera or head cannot be read: {error}") from None
+        with self.reading():
+            camera, head = self._meta("camera"), self._meta("head")
+            try:
+                self.camera = Camera(**camera)
+                self.head: Head | None = head and Head.from_urdf(Profile.parse(head["profile"]), head["urdf"])
+            except (LookupError, TypeError, ValueError) as error:
+                raise Damage(f"its camera or head cannot be read: {error}") from None
+            self.activity()
         self.lens = Lens(self.camera)
 
     def _query(self, statement: str, *values: object) -> list[Any]:
-        with self._errors():
-            return self._db.execute(statement, values).fetchall()
+        with self.reading():
+            return self._database.execute(statement, values).fetchall()
 
     def _meta(self, key: str) -> Any:
-        return json.loads(self._query("SELECT value FROM meta WHERE key = ?", key)[0][0])
+        with self.reading():
+            return store_format.read_meta(self._database, key)
 
     def _picture(self, statement: str, id: int) -> np.ndarray:
         rows = self._query(statement, id)
@@ -309,7 +324,3 @@ class BackgroundStore:
 
 def _png(image: np.ndarray) -> bytes:
     return cv2.imencode(".png", image)[1].tobytes()
-
-
-def _checksum(joints: str, rotation: str, preview: bytes, image: bytes) -> int:
-    return zlib.crc32(image, zlib.crc32(preview, zlib.crc32(f"{joints}{rotation}".encode())))

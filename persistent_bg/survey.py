@@ -1,197 +1,126 @@
-"""Recovers a turning camera's rotations and lens from its images alone, by bundle adjustment."""
+"""Recovers a turning camera's rotations and lens from the matches between its images."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 
-import cv2
 import numpy as np
-from scipy.optimize import least_squares
 from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import breadth_first_order, connected_components, minimum_spanning_tree
-from scipy.spatial.transform import Rotation
+from scipy.sparse.csgraph import connected_components
 
 from head_core import Camera
-from head_core.errors import InputError
-from head_core.geometry import cross, nearest_rotation, unit
-from persistent_bg.matching import Features
+from head_core.geometry import cross, unit
+from persistent_bg.bundle_adjustment import CENTRE, FOCAL, NARROWEST, RADIAL, WIDEST, BundleAdjustment
+from persistent_bg.keyframes import KeyframesByMatching
+from persistent_bg.match_graph import MatchGraph, link_ends
+from persistent_bg.matching import Link
 
-FEWEST_MATCHES, KEPT_MATCHES = 16, 60
-PARTNERS = 6  # images tried against each one, beside the next in the sequence
+ASSUMED_FIELD = np.radians(60)  # across the longer side
+NEIGHBOUR_LINKS = 100  # that join the keyframes' links in the fit, since a short turn has few keyframes
+# A lens with more parameters must leave this share of the cost, plus noise of so many squared pixels.
+BETTER, NOISE = 0.9, 0.005
+ROUNDS = 3  # of fitting, and dropping false links
+FOCAL_TRIALS = 160  # 3% apart, which leaves a full turn open by less than the fit can close
+LARGEST_MISFIT = 0.01  # share of the width, of a frame that counts as a turn of the camera
 
 
 @dataclass(frozen=True)
-class Link:
-    first: int
-    second: int
-    ours: np.ndarray  # matching pixels
-    theirs: np.ndarray
+class Survey:
+    camera: Camera
+    is_focal_fitted: bool
+    rotations: dict[int, np.ndarray]  # by frame, into a base whose z is the axis of the camera's main turn
 
 
-def link(first: int, second: int, ours: Features, theirs: Features, width: int) -> Link | None:
-    """The matches that agree with one homography, if there are enough."""
-    pairs = ours.match(theirs)
-    if len(pairs) < FEWEST_MATCHES:
-        return None
-    a, b = ours.pixels[pairs[:, 0]], theirs.pixels[pairs[:, 1]]
-    homography, agreeing = cv2.findHomography(a, b, cv2.RANSAC, width / 120)
-    if homography is None or agreeing.sum() < max(FEWEST_MATCHES, 0.3 * len(pairs)):
-        return None
-    kept = np.flatnonzero(agreeing)
-    kept = kept[:: 1 + len(kept) // KEPT_MATCHES]
-    return Link(first, second, a[kept], b[kept])
+def assumed_camera(width: int, height: int) -> Camera:
+    focal = max(width, height) / 2 / np.tan(ASSUMED_FIELD / 2)
+    return Camera.from_field_of_view(width, height, 2 * np.arctan(width / 2 / focal))
 
 
-def survey(
-    features: list[Features], size: tuple[int, int], camera: Camera | None
-) -> tuple[Camera, dict[int, np.ndarray]]:
-    """The camera, found if not given, and the rotation of each image that links to the others.
+def survey(keyframes: KeyframesByMatching, camera: Camera, free: tuple[int, ...]) -> Survey:
+    """Places the group of linked frames that makes up most of the recording.
 
-    The rotations are into a frame whose z is the axis that the camera mostly turned about, and whose x
-    lies under the first image.
+    `free` are the parameters of the lens that may be fitted. They keep `camera`'s values unless the matches
+    speak against those.
     """
-    links = [found for a, b in _pairs(features) if (found := link(a, b, features[a], features[b], size[0]))]
-    if not links:
-        raise InputError("no two images overlap with enough detail to find their angles")
-    guess = camera or _guess_camera(links, size)
-    for _ in range(2):
-        images, rotations = _chain(links, len(features), guess)
-        links = [each for each in links if each.first in images]
-        guess, rotations, misses = _adjust(links, images, rotations, guess, fit_lens=camera is None)
-        # A link that no rotation explains joined two things that only look alike.
-        agreeing = [
-            each
-            for each, miss in zip(links, misses, strict=True)
-            if miss < max(4 * np.median(misses), size[0] / 300)
-        ]
-        if len(agreeing) == len(links):
+    neighbours = [frame.link for each in keyframes.clusters for frame in each.neighbours if frame.link]
+    links = keyframes.links + neighbours[:: 1 + len(neighbours) // NEIGHBOUR_LINKS]
+    weights = {each.keyframe.index: each.count for each in keyframes.clusters}
+    for _ in range(ROUNDS):
+        frames, links = _largest_group(links, weights)
+        if not links:
+            fitted, rotations = camera, np.eye(3)[None]
             break
-        links = agreeing
-    return guess, dict(zip(images, _upright(rotations) @ rotations, strict=True))
+        graph = MatchGraph(links, frames)
+        fitted, rotations = _fit(graph, camera, free)
+        # A link that no rotation explains joined two things that only look alike, or followed a person.
+        errors = graph.link_errors(fitted, rotations)
+        if (fits := errors <= max(4 * np.median(errors), camera.width / 300)).all():
+            break
+        links = list(compress(links, fits))
+
+    placed = dict(zip(frames, rotations, strict=True))
+    for each in neighbours:
+        if each.first in placed and each.second not in placed:
+            pair = MatchGraph([each], [each.first, each.second])
+            if pair.link_errors(fitted, turn := pair.chain(fitted))[0] < LARGEST_MISFIT * camera.width:
+                placed[each.second] = placed[each.first] @ turn[1]
+    frames = sorted(placed)
+    upright = _upright(np.array([placed[frame] for frame in frames]))
+    return Survey(fitted, fitted.fx != camera.fx, {frame: upright @ placed[frame] for frame in frames})
 
 
-def _pairs(features: list[Features]) -> list[tuple[int, int]]:
-    """Each image with the next, and with those that share most of its features, which closes loops."""
-    pairs = {(index, index + 1) for index in range(len(features) - 1)}
-    owner = np.repeat(np.arange(len(features)), [len(each.pixels) for each in features])
-    if len(owner) > 2 * PARTNERS:
-        everything = np.concatenate([each.descriptors for each in features])
-        cv2.setRNGSeed(0)
-        forest = cv2.flann_Index(everything, {"algorithm": 1, "trees": 2})
-        nearest = forest.knnSearch(everything[::2].copy(), PARTNERS + 1, params={"checks": 24})[0]
-        votes = coo_matrix(
-            (np.ones(nearest.size), (np.repeat(owner[::2], PARTNERS + 1), owner[nearest.ravel()])),
-            (len(features),) * 2,
-        ).toarray()
-        np.fill_diagonal(votes, 0)
-        for index, row in enumerate(votes):
-            pairs |= {
-                (min(index, other), max(index, other))
-                for other in np.argsort(-row)[:PARTNERS].tolist()
-                if row[other]
-            }
-    return sorted(pairs)
+def _fit(graph: MatchGraph, camera: Camera, free: tuple[int, ...]) -> tuple[Camera, np.ndarray]:
+    """With the simplest lens that explains the matches. A camera that hardly turns shows nothing of it."""
+    best, least = BundleAdjustment(graph, camera).run()
+    start = _rough_camera(graph, camera) if FOCAL[0] in free else camera
+    for parameters in (FOCAL, FOCAL + RADIAL, FOCAL + RADIAL + CENTRE):
+        if parameters[-1] in free:
+            estimate, cost = BundleAdjustment(
+                graph, start, tuple(each for each in parameters if each in free)
+            ).run()
+            if cost + NOISE < BETTER * least:
+                best, least = estimate, cost
+    return best.camera, best.rotations
 
 
-def _turn(each: Link, camera: Camera) -> tuple[np.ndarray, float]:
-    """The second image's rotation in the first's frame, and the misfit in pixels."""
-    ours = unit(camera.rays(each.ours))
-    theirs = unit(camera.rays(each.theirs))
-    turn = nearest_rotation(ours.T @ theirs)
-    return turn, float(np.linalg.norm(ours - theirs @ turn.T, axis=1).mean() * camera.fx)
+def _rough_camera(graph: MatchGraph, camera: Camera) -> Camera:
+    """Single links tell the focal length only roughly. A full turn closes only for the right one."""
 
+    def misfit(trial: Camera) -> float:
+        errors = graph.link_errors(trial, graph.chain(trial))
+        return float(np.log1p(errors / (LARGEST_MISFIT * camera.width)).sum())
 
-def _guess_camera(links: list[Link], size: tuple[int, int]) -> Camera:
-    trials = [Camera.from_field_of_view(*size, angle) for angle in np.radians(np.geomspace(10, 130, 30))]
+    shortest, longest = camera.width / 2 / np.tan(np.array([WIDEST, NARROWEST]) / 2)
     return min(
-        trials,
-        key=lambda trial: float(
-            np.median([_turn(each, trial)[1] for each in links[:: 1 + len(links) // 40]])
+        (
+            replace(camera, fx=focal, fy=focal)
+            for focal in np.geomspace(shortest, longest, FOCAL_TRIALS)[1:-1]
         ),
+        key=misfit,
     )
 
 
-def _chain(links: list[Link], count: int, camera: Camera) -> tuple[list[int], np.ndarray]:
-    """The largest linked group, with rotations along its most trustworthy links."""
-    turns = {(each.first, each.second): _turn(each, camera) for each in links}
-    costs = [(1 + turns[each.first, each.second][1]) / len(each.ours) for each in links]
-    tree = minimum_spanning_tree(coo_matrix((costs, np.transpose(list(turns))), (count, count)))
-    groups = connected_components(tree, directed=False)[1]
-    order, parents = breadth_first_order(
-        tree, np.argmax(groups == np.bincount(groups).argmax()), directed=False
-    )
-    rotations = {order[0]: np.eye(3)}
-    for image in order[1:]:
-        parent = parents[image]
-        rotations[image] = rotations[parent] @ (
-            turns[parent, image][0] if parent < image else turns[image, parent][0].T
-        )
-    images = sorted(order.tolist())
-    return images, np.array([rotations[image] for image in images])
-
-
-def _adjust(
-    links: list[Link], images: list[int], start: np.ndarray, camera: Camera, fit_lens: bool
-) -> tuple[Camera, np.ndarray, list[float]]:
-    """Fits all rotations and, if asked, the focal length, a radial term and the centre.
-
-    Also gives each link's misfit.
-    """
-    sizes = [len(each.ours) for each in links]
-    place = {image: index for index, image in enumerate(images)}
-    ends = np.repeat([(place[each.first], place[each.second]) for each in links], sizes, axis=0).T
-    pixels = np.array(
-        [np.concatenate([each.ours for each in links]), np.concatenate([each.theirs for each in links])]
-    )
-
-    def unpack(values: np.ndarray) -> tuple[Camera, np.ndarray]:
-        scale, radial, x, y = values[:4] * fit_lens
-        focal, shift = camera.fx * np.exp(scale), 0.1 * camera.width
-        lens = replace(
-            camera,
-            fx=focal,
-            fy=focal,
-            cx=camera.cx + shift * x,
-            cy=camera.cy + shift * y,
-            distortion=(radial, 0, 0, 0),
-        )
-        return lens if fit_lens else camera, start @ Rotation.from_rotvec(
-            values[4:].reshape(-1, 3)
-        ).as_matrix()
-
-    def misses(values: np.ndarray) -> np.ndarray:
-        lens, rotations = unpack(values)
-        ours, theirs = np.einsum("snij,snj->sni", rotations[ends], unit(lens.rays(pixels)))
-        # The last terms hold the lens where the images say little of it.
-        return np.append((ours - theirs).ravel() * lens.fx, values[:4] * (0.01, 1, 10, 10))
-
-    rows = np.arange(3 * sum(sizes))
-    columns = [np.full_like(rows, index) for index in range(4)] + [
-        4 + 3 * np.repeat(end, 3) + axis for end in ends for axis in range(3)
-    ]
-    entries = (
-        np.append(np.tile(rows, 10), rows.size + np.arange(4)),
-        np.append(np.concatenate(columns), np.arange(4)),
-    )
-    pattern = coo_matrix((np.ones(len(entries[0])), entries), (rows.size + 4, 4 + 3 * len(images)))
-    fit = least_squares(
-        misses,
-        np.zeros(pattern.shape[1]),
-        jac_sparsity=pattern,
-        loss="soft_l1",
-        x_scale="jac",
-        ftol=1e-5,
-        max_nfev=60,
-    )
-    distances = np.linalg.norm(fit.fun[:-4].reshape(-1, 3), axis=1)
-    return *unpack(fit.x), [float(np.median(part)) for part in np.split(distances, np.cumsum(sizes)[:-1])]
+def _largest_group(links: list[Link], weights: dict[int, int]) -> tuple[list[int], list[Link]]:
+    """`weights` says for how many frames of the recording each keyframe stands."""
+    frames = sorted({*weights, *(each.second for each in links)})
+    graph = coo_matrix((np.ones(len(links)), link_ends(links, frames).T), (len(frames),) * 2)
+    groups = connected_components(graph, directed=False)[1]
+    largest = np.bincount(groups, [weights.get(frame, 0) for frame in frames]).argmax()
+    members = set(compress(frames, groups == largest))
+    return sorted(members), [each for each in links if each.first in members]
 
 
 def _upright(rotations: np.ndarray) -> np.ndarray:
-    """From the survey's frame to the base's. A pan-tilt camera's x axis keeps one angle to the pan axis."""
+    """From the survey's frame to the base's, whose x lies under the first image.
+
+    A pan-tilt camera's x axis keeps one angle to the pan axis.
+    """
     sideways = rotations[:, :, 0]
     mean_up = -rotations[:, :, 1].mean(axis=0)
     # Where the camera hardly panned, its x axis is taken to be level and its own up decides the rest.
     scatter = (
-        np.cov(sideways.T) + 0.01 * sideways.T @ sideways / len(sideways) - 1e-5 * np.outer(mean_up, mean_up)
+        np.cov(sideways.T, bias=True)
+        + 0.01 * sideways.T @ sideways / len(sideways)
+        - 1e-5 * np.outer(mean_up, mean_up)
     )
     up = np.linalg.eigh(scatter)[1][:, 0]
     up *= np.sign(up @ mean_up)

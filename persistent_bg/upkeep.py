@@ -5,6 +5,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from head_core.errors import InputError
 from head_core.geometry import rotation_vector
 from head_core.images import shrink, to_rgb
 from head_core.settings import Settings, setting
@@ -15,6 +16,7 @@ from persistent_bg.store import BackgroundStore
 
 # A view is refreshed only this close to where it was taught, so that it cannot wander.
 NEAR_VIEW = np.radians(3)
+SAME_VIEW = np.radians(1)  # an accept this close to a view adds no view of its own
 STILL = np.radians(0.5)  # per second
 LONGEST_GAP = 2.0  # seconds between two results that still count as watching
 OTHER_LIGHT = 0.12  # log ratio, beyond exposure, that makes another appearance
@@ -77,44 +79,44 @@ class Upkeep:
     def accept(self, image: np.ndarray, found: Foreground) -> int:
         """Makes a result's foreground part of the room, in every view that shows it.
 
-        Returns how many changed.
+        It is one edit of the store, which `undo` takes back. Returns how many images changed.
         """
-        if found.pose is None or not found.regions:
+        if found.pose is None or not found.known.any():
+            raise InputError(f"nothing can be accepted from this image: {found.reason}")
+        if not found.regions:
             return 0
-        room, camera, pose = self.room, self.room.store.camera, found.pose
-        reach = camera.width // 25 | 1  # its shadow, and its parallax
-        grown = cv2.dilate(found.mask.view(np.uint8), np.ones((reach, reach), np.uint8))
-        image = to_rgb(image)
-        with room.current():
-            views = room.nearest(pose.rotation, keys_only=False)
-        rays = camera.all_rays()
-        changed = 0
-        for view in views:
-            turned = rays @ view.pose[:3, :3].T @ pose.rotation
-            maps = np.where(turned[..., 2:] > 0.2, camera.project(turned), -1e4).astype(np.float32)
-            covered, seen = (
-                cv2.remap(part, maps, None, cv2.INTER_NEAREST) > 0 for part in (grown, np.ones_like(grown))
+        room, store, pose = self.room, self.room.store, found.pose
+        reach = store.camera.width // 25 | 1  # its shadow, and its parallax
+        grown = cv2.dilate(found.mask * np.uint8(255), np.ones((reach, reach), np.uint8))
+        patch = np.dstack([to_rgb(image), grown])
+        with store.editing("accept"):
+            with room.current():
+                views = room.nearest(pose.rotation, keys_only=False)
+            # In the order of their ids, so that each view's taught image stays its first.
+            changed = sum(
+                self._paste(patch, pose, view) for view in sorted(views, key=lambda view: view.record.id)
             )
-            if covered.any():
-                old = room.store.image(view.record.id)
-                new = cv2.remap(image, maps, None, cv2.INTER_LINEAR)
-                rest = seen & ~covered
-                gain = np.median((old[rest] + 1.0) / (new[rest] + 1.0), axis=0) if rest.any() else 1
-                old[covered] = np.clip(new[covered] * gain, 0, 255)
-                record = view.record
-                rotation = np.reshape(record.rotation, (3, 3)) if record.rotation else None
-                room.store.add(
-                    old,
-                    record.joints,
-                    homed=record.homed,
-                    rotation=rotation,
-                    view=record.view,
-                    replacing=record.id,
-                )
-                changed += 1
-        # The other views got the new thing at a guessed depth; this one has it right.
-        self._add(image, pose, views[0], own_view=True)
-        return changed + 1
+            if np.linalg.norm(views[0].gaze - pose.rotation[:, 2]) < SAME_VIEW:
+                return changed
+            # The other views got the new thing at a guessed depth; this one has it right.
+            self._add(image, pose, views[0], own_view=True)
+            return changed + 1
+
+    def _paste(self, patch: np.ndarray, pose: Pose, view: View) -> bool:
+        """Copies an image into a view where its fourth channel is set. Says whether the view changed."""
+        store, record = self.room.store, view.record
+        warped, seen = store.camera.warp(patch, store.camera, view.pose[:3, :3].T @ pose.rotation)
+        new, covered = warped[..., :3], seen & (warped[..., 3] > 127)
+        if not covered.any():
+            return False
+        old, rest = store.image(record.id), seen & ~covered
+        gain = np.median((old[rest][::7] + 1.0) / (new[rest][::7] + 1.0), axis=0) if rest.any() else 1
+        old[covered] = np.clip(new[covered] * gain, 0, 255)
+        rotation = np.reshape(record.rotation, (3, 3)) if record.rotation else None
+        store.add(
+            old, record.joints, homed=record.homed, rotation=rotation, view=record.view, replacing=record.id
+        )
+        return True
 
     def _add(
         self, image: np.ndarray, pose: Pose, near: View, own_view: bool = False, replacing: int | None = None
@@ -135,10 +137,7 @@ class Upkeep:
 
     def _same_light(self, image: np.ndarray, pose: Pose, view: View) -> bool:
         room = self.room
-        warp = room.camera.matrix @ pose.rotation.T @ view.pose[:3, :3] @ np.linalg.inv(room.camera.matrix)
-        stored = cv2.warpPerspective(
-            room.colour(view), warp, room.camera.size, borderMode=cv2.BORDER_REPLICATE
-        )
+        stored, _ = room.lens.wide.warp(room.colour(view), room.camera, pose.rotation.T @ view.pose[:3, :3])
         ours, theirs = (
             np.log(shrink(part, (12, 9))[1:-1, 1:-1] + 8.0)
             for part in (room.lens.straighten(to_rgb(image)), stored)

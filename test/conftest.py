@@ -167,7 +167,7 @@ class Probe:
     def publisher(self, topic, kind, reliable=True):
         from rclpy.qos import qos_profile_sensor_data
 
-        from head_vision.nodes.stage_node import qos_for
+        from head_vision.nodes.qos import qos_for
 
         return self.node.create_publisher(
             interface(kind), topic, qos_for(topic, kind) if reliable else qos_profile_sensor_data

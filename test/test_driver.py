@@ -1,100 +1,23 @@
 """The driver and the bridge on mock motors with lag, in one process."""
 
-import shutil
-
 import numpy as np
 import pytest
+from head_bench import Bench, variant
+from lxml import etree
 
-from head_core import Head
-from head_vision import messages
+from head_core import Head, InputError
+from head_vision import bringup, messages
 from head_vision.bags.types import build
 from head_vision.bringup import Placement
-from head_vision.messages import SECOND
-from head_vision.sim.mechanics import Mechanics
-from head_vision.sim.settings import MechanicsSettings
+from head_vision.control import Control
 from head_vision.stages.local import TICK, Bus
 from head_vision.stages.wiring import JOINTS
-
-
-def variant(folder, name, extra):
-    shutil.copytree(Head.load(name).folder, folder / name)
-    profile = folder / name / "profile.yaml"
-    profile.write_text(profile.read_text().replace("limits_confirmed: false", extra))
-    return str(folder / name)
-
-
-class Bench:
-    def __init__(self, name, **settings):
-        self.head, self.bus = Head.load(name), Bus()
-        self.motors = Mechanics(self.head, MechanicsSettings(backlash=0), seed=3)
-        self.commands, self.fixations, self.states, self.trace = [], [], [], []
-        self.stuck, self.silent = False, ()
-        self.bus.add(Placement("head_driver", "/", {"head": name, "allow_assumed_limits": True, **settings}))
-        self.bus.listen(f"/{self.head.profile.controller.topic}", self.command)
-        self.bus.listen("/fixation", self.fixations.append)
-        self.bus.listen("/head/joint_states", lambda message: self.states.append(messages.to_joints(message)))
-        self.wait(0.2)
-
-    def command(self, message):
-        self.commands.append(message)
-        if self.stuck:
-            return
-        if hasattr(message, "data"):
-            self.motors.follow(list(self.head.profile.joints), [0.0], [message.data])
-        else:
-            assert messages.stamp_of(message) == 0 < messages.nanoseconds(message.points[0].time_from_start)
-            self.motors.follow(
-                message.joint_names,
-                [messages.nanoseconds(p.time_from_start) / SECOND for p in message.points],
-                [p.positions for p in message.points],
-            )
-
-    def wait(self, seconds, until=lambda: None):
-        for _ in range(round(seconds / TICK)):
-            self.bus.time += TICK
-            self.motors.advance(self.bus.time)
-            self.trace.append(list(self.motors.true.values()))
-            readings = dict(reversed(self.motors.encoders.items()))
-            for topic in {"/joint_states", "/hardware/joint_states"} - set(self.silent):
-                self.bus.publish(
-                    topic, build(JOINTS, messages.joint_state(round(self.bus.time * SECOND), readings))
-                )
-            self.bus.settle()
-            if until():
-                return
-
-    def ask(self, name, /, **fields):
-        return self.finish(self.bus.call(f"/{name}", fields))
-
-    def finish(self, call):
-        self.wait(20, lambda: call.result)
-        return call.result
-
-    def home(self):
-        true = self.motors.true
-        assert self.ask("set_offset", name=list(true), position=list(true.values())).success
-        return self
-
-    def start_panning(self):
-        call = self.bus.call("/move", {"name": ["pan"], "position": [1.5], "speed": 0.3})
-        self.wait(0.8)
-        assert call.feedback.remaining > 0.5
-        return call
-
-    def drift(self):
-        """How far the head goes on."""
-        self.wait(0.1)
-        before = self.motors.true["pan"]
-        self.wait(3)
-        return abs(self.motors.true["pan"] - before)
 
 
 @pytest.fixture(params=["trajectory", "forward"])
 def bench(request, tmp_path):
     return Bench(
-        variant(
-            tmp_path, "bisight", f"controller: {{type: {request.param}, topic: head_controller/commands}}"
-        )
+        variant(tmp_path, "bisight", controller={"type": request.param, "topic": "head_controller/commands"})
     )
 
 
@@ -182,8 +105,8 @@ def test_a_new_goal_takes_over(bench):
 def test_a_head_that_does_not_follow_is_held_where_it_is(bench, step, error):
     bench.home().stuck = True
     assert bench.ask("move", name=["pan"], position=[step], relative=True).error == error
+    bench.wait(0.1)
     bench.stuck = False
-    bench.command(bench.commands[-1])
     assert bench.drift() < 1e-4
 
 
@@ -195,7 +118,7 @@ def test_a_fault_of_the_hardware_clears_homed_and_no_old_setpoint_resumes(fault)
         "silence": ("/joint_states", "/hardware/joint_states"),
         "silent source": ("/hardware/joint_states",),
     }.get(fault, ())
-    bench.motors._offsets[0] += 0.4 * (fault == "jump")
+    bench.slip("pan", 0.4 * (fault == "jump"))
     assert bench.finish(call).error == "dropout"
     bench.silent = ()
     bench.wait(0.04)
@@ -203,6 +126,137 @@ def test_a_fault_of_the_hardware_clears_homed_and_no_old_setpoint_resumes(fault)
     assert bench.drift() < 0.01
     assert "pan" not in bench.states[-1]
     assert bench.ask("move", name=["pan"], position=[0.0]).error == "not_homed"
+
+
+@pytest.mark.parametrize("seconds", [0.3, 0.7, 3])
+@pytest.mark.parametrize("fault", ["silent", "garbled", "paused"])
+def test_a_head_that_loses_its_driver_brakes_along_its_path(bench, fault, seconds):
+    bench.home()
+    call = bench.bus.call("/move", {"name": ["pan"], "position": [-1.7], "speed": 0.5})
+    bench.wait(1.2)
+    at_fault = bench.motors.true["pan"]
+    setattr(bench, fault, ("/joint_states",) if fault == "silent" else True)
+    bench.wait(seconds)
+    assert 0 < at_fault - bench.motors.true["pan"] < 0.35
+    setattr(bench, fault, ())
+    # A short pause loses no reading, so there the move may go on.
+    assert bench.finish(call).error == ("" if (fault, seconds) == ("paused", 0.3) else "dropout")
+    bench.wait(1)
+    speeds = np.diff(bench.trace, axis=0)[:, 0] / TICK
+    assert speeds.min() > -1.001 and speeds.max() < 0.005
+
+
+@pytest.mark.parametrize("speed", [1e-12, 1e-4, np.nan])
+def test_a_crawl_is_refused_at_once_and_the_running_goal_keeps_the_head(bench, speed):
+    call = bench.home().start_panning()
+    refused = bench.bus.call("/move", {"name": ["pan"], "position": [-1.0], "speed": speed})
+    bench.wait(TICK)
+    assert refused.result.error == "bad_request"
+    assert bench.finish(call).error == ""
+
+
+@pytest.mark.parametrize(("gap", "step"), [(0.3, None), (0, 0.1), (0, -0.04)])
+def test_a_counter_that_changes_at_rest_is_no_longer_homed(bench, gap, step):
+    assert bench.home().ask("move", name=["pan"], position=[1.0]).error == ""
+    bench.silent = ("/joint_states",)
+    bench.wait(gap)
+    bench.slip("pan", step or -bench.motors.encoders["pan"])
+    bench.silent = ()
+    bench.wait(1)
+    assert "pan" not in bench.states[-1]
+    assert bench.motors.true["pan"] == pytest.approx(1.0, abs=0.11)
+
+
+def test_a_head_that_sags_is_not_chased(bench):
+    bench.home()
+    for _ in range(50):
+        bench.slip("tilt", 0.002, stops=False)
+        bench.motors._commands = bench.motors._commands + np.array([0, 0.002, 0, 0])
+        bench.wait(TICK)
+    assert "tilt" not in bench.states[-1] and not bench.commands
+
+
+def test_an_empty_request_says_that_the_encoders_are_right_also_on_a_homed_head():
+    bench = Bench("bisight").home()
+    assert bench.ask("set_offset").success
+    bench.wait(0.1)
+    assert bench.states[-1] == bench.motors.encoders != pytest.approx(bench.motors.true, abs=0.05)
+
+
+def test_joint_states_may_come_in_parts_among_other_joints():
+    bench = Bench("bisight")
+    bench.split = True
+    assert bench.home().ask("move", name=["pan", "tilt"], position=[1.0, 0.5]).error == ""
+    assert bench.states[-1] == pytest.approx(bench.motors.true, abs=1e-3)
+
+
+def see(bench, turn):
+    """Homes from the angles that vision finds after the base has turned."""
+    pan, tilt = bench.head.profile.solved
+    true = bench.motors.true
+    return bench.ask(
+        "set_offset", name=[pan, tilt], position=[true[pan] + turn, true[tilt]], from_vision=True
+    )
+
+
+def test_vision_never_offsets_an_absolute_joint():
+    bench = Bench("armar3")
+    assert (see(bench, 0.005).error, see(bench, 0.52).error) == ("", "base_moved")
+    bench.wait(0.1)
+    assert bench.states[-1] == bench.motors.encoders
+
+
+def test_vision_never_takes_a_homed_head_beyond_the_limits_that_it_had():
+    bench = Bench("bisight").home()
+    assert "narrower" in see(bench, 0.52).message
+    assert bench.ask("move", name=["pan"], position=[-1.7]).error == "unreachable"
+    assert bench.ask("move", name=["pan"], position=[-1.2]).error == ""
+    assert bench.motors.true["pan"] == pytest.approx(-1.72, abs=0.003)
+    assert bench.home().ask("move", name=["pan"], position=[1.7]).error == ""
+
+
+def test_vision_sets_the_pan_only_on_a_base_that_is_fixed():
+    bench = Bench("pan_tilt")
+    assert "fixed_base" in see(bench, 0).message
+    assert bench.ask("move", name=["pan"], position=[0.0]).error == "not_homed"
+    assert bench.ask("set_offset", name=["pan"], position=[bench.motors.true["pan"]]).success
+    assert (see(bench, 0.52).error, see(bench, 0).error) == ("base_moved", "")
+    assert bench.ask("move", name=["tilt"], position=[0.0]).error == ""
+    assert bench.motors.true["tilt"] == pytest.approx(0, abs=0.003)
+
+
+def test_a_lease_ends_with_any_other_clients_goal():
+    bench = Bench("bisight").home()
+    lease = bench.ask("claim").lease
+    assert bench.ask("move", name=["pan"], position=[0.0], lease=lease).error == ""
+    assert bench.ask("move", name=["pan"], position=[0.2]).error == ""
+    assert bench.ask("move", name=["pan"], position=[0.0], lease=lease).error == "preempted"
+    assert bench.motors.true["pan"] == pytest.approx(0.2, abs=0.003)
+
+
+def test_the_whole_range_works_under_a_manager_that_enforces_the_limits_on_raw_values():
+    bench = Bench("bisight").home()
+    robot = etree.fromstring(Control(bench.head, "my/System", "/").description())
+    limits = [robot.find(f"joint[@name='{name}']/limit") for name in bench.head.profile.joints]
+    bench.enforced = [[float(limit.get(end)) for limit in limits] for end in ("lower", "upper")]
+    assert bench.enforced[1][2:] == [0.5236] * 2  # absolute joints keep theirs
+    for pan, tilt in ((-1.74, -0.52), (1.74, 1.04)):
+        assert bench.ask("move", name=["pan", "tilt"], position=[pan, tilt]).error == ""
+
+
+@pytest.mark.parametrize("topic", ["head_controller/joint_trajectory", "/head_controller/joint_trajectory"])
+def test_a_mocks_driver_and_manager_share_no_name_with_a_real_controller(tmp_path, topic):
+    name = variant(tmp_path, "bisight", controller={"topic": topic})
+    control = Control(Head.load(name), "mock", "/")
+    driver = control.connect(*bringup.suite(name, ["head_driver"]))
+    assert control.namespace == "/mock"
+    assert driver.resolve(topic) == "/mock/head_controller/joint_trajectory"
+    assert driver.resolve("joint_states") == "/mock/joint_states"
+
+
+def test_a_controller_topic_that_names_no_controller_is_refused(tmp_path):
+    with pytest.raises(InputError, match="CONTROLLER/TOPIC"):
+        Control(Head.load(variant(tmp_path, "bisight", controller={"topic": "commands"})), "mock", "/")
 
 
 MOTORS = """
@@ -227,7 +281,7 @@ def test_the_bridge_follows_only_sane_fresh_commands(tmp_path):
     with pytest.raises(ValueError, match="limits_confirmed"):
         bus.add(Placement("motor_bridge", "/", {"head": "pan_tilt", "motors": str(tmp_path / "motors.py")}))
     settings = {
-        "head": variant(tmp_path, "pan_tilt", "limits_confirmed: true"),
+        "head": variant(tmp_path, "pan_tilt", limits_confirmed=True),
         "motors": str(tmp_path / "motors.py"),
     }
     motors = bus.add(Placement("motor_bridge", "/", settings)).stage._motors

@@ -1,4 +1,5 @@
 import ast
+import re
 from pathlib import Path
 
 import pytest
@@ -33,7 +34,7 @@ def imports(path):
 def test_imports_run_one_way_and_libraries_know_no_ros(package, barred):
     for path in (ROOT / package).rglob("*.py"):
         assert not {name for name in imports(path) if name in barred | ROS or name.endswith("_msgs")}, path
-        assert "print(" not in path.read_text().replace("footprint(", ""), path
+        assert not re.search(r"\bprint\(", path.read_text()), path
 
 
 def test_only_the_nodes_import_rclpy():

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from active_seg.geometry import StereoGeometry
+from active_seg.left_frame import LeftFrame
 from head_core import Camera
 from head_core.geometry import rigid
 from head_vision import messages, results
@@ -127,7 +128,10 @@ def test_disparity_has_the_offset_removed_once_and_a_range_to_match(offset):
     message = build(
         DISPARITY,
         results.disparity_image(
-            {}, raw - np.float32(offset), geometry, range(int(offset) + 30, int(offset) + 60)
+            {},
+            raw - np.float32(offset),
+            geometry,
+            LeftFrame(geometry, geometry.camera).bounds(range(int(offset) + 30, int(offset) + 60)),
         ),
     )
     sent = messages.to_array(message.image)

@@ -85,7 +85,7 @@ def test_encoders_that_drift_are_reported_though_nobody_reads_the_pose(bus, bisi
     bus.run(lambda: None, 2)
     assert bus.hosts["/pan_tilt_localization"].health()[:2] == (
         ERROR,
-        "the encoders are 2.0° from what the camera sees; home the head",
+        "the encoders are 2.0° from what the camera sees: they slipped, or the base has moved",
     )
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from head_core import Camera, Head
 from persistent_bg import BackgroundStore
-from persistent_bg.store import StoreError
+from persistent_bg.store_file import StoreError
 
 CAMERA = Camera(64, 48, 60, 60, 31.5, 23.5, (-0.1, 0.01, 0, 0, 0))
 forks = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -84,7 +84,7 @@ def flip_a_bit_of_an_image(path):
         (lambda path: path.write_bytes(b""), "not a head_vision store"),
         (lambda path: path.write_text("dear diary " * 500), "not a head_vision store"),
         (lambda path: (path.unlink(), execute(path, "CREATE TABLE other (x)")), "not a head_vision store"),
-        (lambda path: execute(path, "PRAGMA user_version = 2"), "newer"),
+        (lambda path: execute(path, "PRAGMA user_version = 3"), "newer"),
         (lambda path: os.truncate(path, path.stat().st_size // 2), "damaged"),
         (flip_a_bit_of_an_image, "damaged"),
         (lambda path: execute(path, "UPDATE meta SET value = '{' WHERE key = 'camera'"), "damaged"),
@@ -112,8 +112,7 @@ def write_in_a_child(path, prepare=lambda: None):
         return child, os.fdopen(reading, "rb", buffering=0)
     try:
         prepare()
-        store = BackgroundStore(path, writable=True)
-        store._load()
+        store = BackgroundStore.open(path, writable=True)
         while True:
             add(store, len(store))
             os.write(writing, b".")

@@ -23,7 +23,9 @@ def test_a_full_turn_with_no_angles_gives_them_and_the_lens(tripod, tmp_path):
     lens = Camera(320, 240, 310, 310, 159.5, 119.5, (-0.08, 0, 0, 0))
     mount = (0.1, 0, 0.04)
     pans = np.linspace(0, -2 * np.pi, 24, endpoint=False) + np.random.default_rng(0).normal(0, 0.02, 24)
-    shots = teach(tmp_path / "room.db", ((tripod.look(pan, 0, mount=mount, lens=lens), None) for pan in pans))
+    shots = teach(
+        tmp_path / "room.db", ((tripod.look(pan, 0, mount=mount, lens=lens), None) for pan in pans)
+    ).shots
     store = BackgroundStore.open(tmp_path / "room.db")
     assert np.degrees(np.abs(wrap([shot.joints["pan"] for shot in shots] - (pans - pans[0])))).max() < 0.1
     assert store.camera.fx == pytest.approx(310, rel=0.005)
@@ -63,7 +65,10 @@ def test_a_sweep_returns_until_two_visits_agree(tripod, tmp_path, walkers):
 
 
 def test_frames_that_teach_nothing_leave_no_store(tmp_path):
-    for frames, cause in (([], "no frames"), ([(np.full((60, 80, 3), 99, np.uint8), None)] * 3, "overlap")):
+    for frames, cause in (
+        ([], "no frames"),
+        ([(np.full((60, 80, 3), 99, np.uint8), None)] * 3, "enough detail"),
+    ):
         with pytest.raises(ValueError, match=cause):
             teach(tmp_path / "room.db", frames)
     assert not list(tmp_path.iterdir())

@@ -2,9 +2,12 @@
 
 import multiprocessing
 import os
+import signal
 import sys
+import threading
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +18,8 @@ from rich.progress import Progress
 
 from head_core.errors import InputError
 from head_core.settings import nearest, read_yaml
-from head_vision.bags.replay import Outcome, Run, replay
+from head_vision.bags.feed import DECIDED_BY_REPLAY
+from head_vision.bags.replay import Outcome, Run, remove_results, replay
 from head_vision.bringup import MEMORY, STEREO, flatten, nest
 from head_vision.report import page
 from head_vision.stages.wiring import NODES
@@ -75,6 +79,10 @@ def plan(first: Run, bags: list[Path], variants: list[str]) -> list[Run]:
                 raise InputError(
                     f"settings start with a node's name, not {node!r}; {nearest(node, STEREO + MEMORY)}"
                 )
+            for name in settings.keys() & set(DECIDED_BY_REPLAY) if isinstance(settings, dict) else ():
+                raise InputError(
+                    f"{node}.{name} cannot be set in a replay; the bag and the options decide it"
+                )
             NODES[node].load().settings_type.parse(settings, node)
     return runs if len(runs) > 1 else [replace(runs[0], out=first.out)]
 
@@ -84,15 +92,25 @@ def run_all(runs: list[Run], out: Path) -> list[Outcome]:
         tasks = [progress.add_task(f"replay {index + 1}", total=1) for index in range(len(runs))]
         say = partial(progress.console.print, markup=False, highlight=False, soft_wrap=True)
         if len(runs) == 1:
-            _start_worker(None)
+            _share_the_cores()
             outcomes = [replay(runs[0], say, lambda share: progress.update(tasks[0], completed=share))]
         else:
             outcomes = _in_parallel(runs, lambda index, share: progress.update(tasks[index], completed=share))
             for outcome in outcomes:
                 say("\n  ".join([outcome.run.name, *outcome.summary["chosen"]]))
     if any(outcome.summary["frames"] for outcome in outcomes):
+        _remove_other_runs(runs, out)
         _report(out, outcomes)
     return outcomes
+
+
+def _remove_other_runs(runs: list[Run], out: Path) -> None:
+    """The results of an earlier replay with other bags or variants would pass for this one's."""
+    for folder in {path.parent for path in (*out.glob("frames.csv"), *out.glob("*/frames.csv"))}:
+        if all(folder != run.out for run in runs) and (folder / "summary.json").exists():
+            remove_results(folder)
+            with suppress(OSError):  # unless the user keeps something there
+                folder.rmdir()
 
 
 def table(outcomes: list[Outcome]) -> list[list[str]]:
@@ -108,6 +126,7 @@ def remarks(outcome: Outcome) -> list[str]:
     stages = outcome.summary.get("stages", {})
     return [
         *outcome.summary.get("notes", ()),
+        *outcome.summary.get("reasons", ()),
         *(f"{node}: {stage['trouble']}" for node, stage in stages.items() if stage["trouble"]),
     ]
 
@@ -118,6 +137,18 @@ _shares: Any = None
 def _start_worker(shares: Any) -> None:
     global _shares
     _shares = shares
+    _share_the_cores()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _share_the_cores() -> None:
     sys.setswitchinterval(0.0005)  # stereo's thread needs the interpreter briefly, but often
     cv2.setNumThreads(1)
 
@@ -131,9 +162,14 @@ def _in_parallel(runs: list[Run], show: Callable[[int, float], None]) -> list[Ou
     shares = context.RawArray("d", len(runs))
     with ProcessPoolExecutor(min(len(runs), os.cpu_count() or 1), context, _start_worker, (shares,)) as pool:
         futures = [pool.submit(_work, index, run) for index, run in enumerate(runs)]
-        while wait(futures, 0.2).not_done:
-            for index, share in enumerate(shares):
-                show(index, share)
+        try:
+            while wait(futures, 0.2).not_done:
+                for index, share in enumerate(shares):
+                    show(index, share)
+        except BaseException:  # Ctrl-C too. The pool by itself would finish every run first
+            for worker in multiprocessing.active_children():
+                worker.terminate()
+            raise
     return [
         Outcome(run, {"chosen": [], "frames": 0, "problem": f"{run.bag}: {future.exception()}"})
         if isinstance(future.exception(), InputError | OSError)

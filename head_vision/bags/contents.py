@@ -1,11 +1,11 @@
 """Finds the cameras, the calibration and the joints in a bag."""
 
 import re
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import PurePosixPath
 from posixpath import commonpath
-
-import numpy as np
 
 from head_core import Head
 from head_core.errors import InputError
@@ -13,12 +13,12 @@ from head_core.head import SHIPPED
 from head_core.settings import nearest
 from head_vision import messages
 from head_vision.bags.reader import Bag
-from head_vision.bags.types import build
-from head_vision.messages import Message
+from head_vision.messages import SECOND, Message
 from head_vision.stages.wiring import COMPRESSED, FIXATION, IMAGE, INFO, JOINTS
 
 RESULTS = re.compile(r"(^|/)(truth|foreground|segmentation|activity|overlay)/|/rect/image$")
 SIDES = (("left", "right"), ("Left", "Right"), ("infra1", "infra2"), ("cam0", "cam1"))
+SEARCHED_STATES = 2000  # joint states, of a topic that other parts of the robot share
 
 
 @dataclass(frozen=True)
@@ -43,21 +43,7 @@ class Stream:
 
     @property
     def rectified(self) -> bool:
-        return "rect" in self.image.removesuffix("/compressed").rpartition("/")[2]
-
-    def calibration(self, info: Message) -> Message:
-        """The CameraInfo that describes these images. If they are rectified already, only its P does."""
-        if not self.rectified:
-            return info
-        camera = messages.to_camera(info, rectified=True)
-        return build(
-            INFO,
-            messages.camera_info(
-                messages.header(messages.stamp_of(info), self.frame),
-                camera,
-                rotation=np.eye(3),
-            ),
-        )
+        return messages.is_rectified(self.image)
 
 
 @dataclass
@@ -74,16 +60,31 @@ class Contents:
     corrected: bool = False  # the joints are homed ones
     fixation: str = ""
     truth: dict[str, str] = field(default_factory=dict)  # by the part's name in a Moment
+    unstamped: set[str] = field(default_factory=set)  # topics
     lacks: dict[str, str] = field(default_factory=dict)  # why there is no "camera" or no "pair"
 
-    def trusted(self, head: Head | None, message: Message) -> dict[str, float]:
-        """A raw encoder has an unknown offset, unless the profile calls it absolute."""
+    def read(self, bag: Bag, topics: Collection[str]) -> Iterator[tuple[str, int, Message]]:
+        """As `Bag.messages`, with the time of arrival in place of stamps that are all zero."""
+        for topic, arrival, message in bag.messages(topics):
+            if topic in self.unstamped:
+                message.header.stamp.sec, message.header.stamp.nanosec = divmod(arrival, SECOND)
+                bag.notes[f"the stamps of {topic} are zero, so its times of arrival are used, which lag"] = (
+                    None
+                )
+            yield topic, arrival, message
+
+    def trusted(self, head: Head | None, message: Message) -> dict[str, float] | None:
+        """The angles that can be used; None if the message is only of other parts of the robot.
+
+        A raw encoder has an unknown offset, unless the profile calls it absolute.
+        """
         joints = messages.to_joints(message)
-        return (
-            joints
-            if self.corrected or head is None
-            else {name: joints[name] for name in head.profile.absolute if name in joints}
-        )
+        if head is None:
+            return joints
+        if joints and not joints.keys() & set(head.profile.joints):
+            return None
+        usable = head.profile.joints if self.corrected else head.profile.absolute
+        return {name: joints[name] for name in usable if name in joints}
 
 
 def inspect(bag: Bag, choices: Choices) -> Contents:
@@ -109,7 +110,10 @@ def inspect(bag: Bag, choices: Choices) -> Contents:
     ]
     infos = [name for name in named(INFO) if not name.endswith("/rect/camera_info")]
     states = [name for name in named(JOINTS) if not RESULTS.search(name)]
-    first = bag.first(images + states)
+    openings = bag.openings(images + states, 2)
+    first = {name: opening[0] for name, opening in openings.items()}
+    heads = [Head.load(each) for each in ([choices.head] if choices.head else sorted(SHIPPED.iterdir()))]
+    joint_names = {name: _joint_names(bag, name, heads) for name in states}
     streams = {
         name: Stream(
             name, _info_of(name, infos), first[name].header.frame_id, bag.topics[name].type == COMPRESSED
@@ -120,7 +124,8 @@ def inspect(bag: Bag, choices: Choices) -> Contents:
     depths = [stream for name, stream in streams.items() if _is_depth(name, first[name])]
     colours = _best_forms([stream for stream in streams.values() if stream not in depths])
 
-    found = Contents(choices.head or _recognise(colours, [first[name] for name in states if name in first]))
+    found = Contents(choices.head or _recognise(heads, colours, set().union(*joint_names.values())))
+    found.unstamped = {name for name, opening in openings.items() if not any(map(messages.stamp_of, opening))}
     head = Head.load(found.head) if found.head else None
     found.rig = (choices.rig or head.profile.narrow) if head else ""
     pairs = [
@@ -154,11 +159,7 @@ def inspect(bag: Bag, choices: Choices) -> Contents:
             found.lacks.setdefault(role, f"{stream.image} has no CameraInfo beside it")
 
     wanted = set(head.profile.joints if head else ("pan", "tilt"))
-    useful = [
-        name
-        for name in states
-        if name in first and (wanted & set(first[name].name) or name.endswith("head/joint_states"))
-    ]
+    useful = [name for name in states if wanted & joint_names[name] or name.endswith("head/joint_states")]
     found.joints = choices.joints or max(
         useful, key=lambda name: name.endswith("head/joint_states"), default=""
     )
@@ -209,13 +210,26 @@ def _best_forms(streams: list[Stream]) -> list[Stream]:
     return list(best.values())
 
 
-def _recognise(streams: list[Stream], states: list[Message]) -> str:
-    """The shipped head whose joints and camera frames the bag has."""
-    names, frames = {name for state in states for name in state.name}, {stream.frame for stream in streams}
-    for folder in sorted(SHIPPED.iterdir()):
-        profile = Head.load(folder).profile
-        if set(profile.joints) <= names and any(rig.left in frames for rig in profile.rigs.values()):
-            return folder.name
+def _joint_names(bag: Bag, topic: str, heads: list[Head]) -> set[str]:
+    """A message need not hold all joints, so it reads on until a head's have come and no new name does."""
+    names: set[str] = set()
+    quiet = 0
+    for _, _, state in islice(bag.messages([topic]), SEARCHED_STATES):
+        quiet = quiet + 1 if names >= set(state.name) else 0
+        names |= set(state.name)
+        if quiet >= 20 and any(names >= set(head.profile.joints) for head in heads):
+            break
+    return names
+
+
+def _recognise(shipped: list[Head], streams: list[Stream], joints: set[str]) -> str:
+    """The name of the head whose joints and camera frames the bag has."""
+    frames = {stream.frame for stream in streams}
+    for head in shipped:
+        if set(head.profile.joints) <= joints and any(
+            rig.left in frames for rig in head.profile.rigs.values()
+        ):
+            return head.folder.name if head.folder else ""
     return ""
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from head_core import Head
+from head_core import Camera, Head
 from head_core.errors import InputError
 from head_vision import messages
 from head_vision.bags.contents import Contents, Stream
@@ -16,6 +16,7 @@ from head_vision.stages.sync import JointHistory
 from head_vision.stages.wiring import FIXATION, JOINTS
 
 AT_REST, RESTED = 0.02, SECOND // 5  # rad/s, and for how long
+DECIDED_BY_REPLAY = ("head", "rig", "store", "source", "image_transport")  # parameters of the nodes
 
 
 class Feed:
@@ -74,18 +75,19 @@ class Feed:
         return lines
 
     def placements(self, store: Path, settings: Mapping[str, Any]) -> list[Placement]:
-        rig = {"rig": self.contents.rig}
+        contents = self.contents
+        pair = {"rig": contents.rig, "images": _form(contents.left)}
         own: dict[str, dict[str, Any]] = {
-            "stereo_disparity": rig,
-            "fixation_segmentation": rig | {"source": "depth" if self.contents.depth else "disparity"},
-            **{node: {"store": str(store)} for node in MEMORY},
+            "stereo_disparity": pair,
+            "fixation_segmentation": pair | {"source": "depth" if contents.depth else "disparity"},
+            **{node: {"store": str(store), "images": _form(contents.camera)} for node in MEMORY},
         }
         camera = {"image_raw": "/camera/image_raw", "camera_info": "/camera/camera_info"}
         return [
             Placement(
                 node,
                 "/",
-                nest({**flatten(settings.get(node, {})), "head": self.contents.head, **parameters}),
+                nest({"head": contents.head, **parameters, **flatten(settings.get(node, {}))}),
                 camera if node in MEMORY else {},
             )
             for node, parameters in own.items()
@@ -101,11 +103,11 @@ class Feed:
     def translate(self, topic: str, message: Message) -> Iterator[tuple[str, Message]]:
         contents = self.contents
         if topic == contents.joints:
-            stamp = messages.stamp_of(message)
-            yield (
-                "/head/joint_states",
-                build(JOINTS, messages.joint_state(stamp, contents.trusted(self.head, message))),
-            )
+            if (joints := contents.trusted(self.head, message)) is not None:
+                yield (
+                    "/head/joint_states",
+                    build(JOINTS, messages.joint_state(messages.stamp_of(message), joints)),
+                )
             if not (self.at or contents.fixation):
                 yield from self._fixate_at_rest(message)
         elif topic == contents.fixation:
@@ -114,9 +116,9 @@ class Feed:
             if topic == stream.image:
                 yield name, message
             elif topic == stream.info and name != "/depth":
-                yield f"{name.rpartition('/')[0]}/camera_info", stream.calibration(message)
+                yield f"{name.rpartition('/')[0]}/camera_info", message
                 if self.at and stream is contents.left and not self._fixated:
-                    yield self._fixate_pixel(stream.calibration(message), self.at)
+                    yield self._fixate_pixel(messages.to_camera(message, stream.rectified), self.at)
 
     def _vergence_unknown(self) -> str:
         head, contents = self.head, self.contents
@@ -129,8 +131,7 @@ class Feed:
             )
         return ""
 
-    def _fixate_pixel(self, info: Message, at: tuple[int, int]) -> tuple[str, Message]:
-        camera = messages.to_camera(info, rectified=bool(self.contents.depth))
+    def _fixate_pixel(self, camera: Camera, at: tuple[int, int]) -> tuple[str, Message]:
         if not camera.holds(at):
             raise InputError(f"--at {at[0]} {at[1]} is outside the {camera.width}×{camera.height} image")
         return self._fixation(0, camera.rays(at))
@@ -155,3 +156,7 @@ class Feed:
         return "/fixation", build(
             FIXATION, {"header": messages.header(stamp), "id": self._fixation_id, **fields}
         )
+
+
+def _form(stream: Stream | None) -> str:
+    return "rectified" if stream and stream.rectified else "raw"

@@ -24,6 +24,9 @@ class Masks:
                 "name them by stamp in nanoseconds"
             )
 
+    def __len__(self) -> int:
+        return len(self._paths)
+
     def labels(self, index: int, stamp: int) -> np.ndarray | None:
         path = self._by_stamp.get(stamp) if self._by_stamp else self._paths[index]
         return files.read_labels(path) if path else None

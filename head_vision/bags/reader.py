@@ -116,12 +116,16 @@ class Bag:
                 else:
                     yield topic, time, message
 
-    def first(self, topics: Collection[str]) -> dict[str, Message]:
-        found: dict[str, Message] = {}
+    def openings(self, topics: Collection[str], count: int) -> dict[str, list[Message]]:
+        """The first messages of each topic that has any."""
+        found: dict[str, list[Message]] = {}
         waiting = {topic for topic in topics if self.topics[topic].count}
-        for topic, _, message in self.messages(waiting):
-            found.setdefault(topic, message)
-            if found.keys() == waiting:
+        for topic, _, message in self.messages(waiting.copy()):
+            if topic in waiting:
+                found.setdefault(topic, []).append(message)
+                if len(found[topic]) == min(count, self.topics[topic].count):
+                    waiting.remove(topic)
+            if not waiting:
                 break
         return found
 

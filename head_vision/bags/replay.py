@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -30,7 +30,8 @@ from head_vision.report.moments import UNSCORED, Collector
 from head_vision.sim.settings import FIGURE
 from head_vision.stages.frames import FrameStage
 from head_vision.stages.local import Bus
-from head_vision.stages.wiring import IMAGE, NODES
+from head_vision.stages.sync import LONGEST_GAP
+from head_vision.stages.wiring import IMAGE, INFO, NODES
 from persistent_bg import ActivityMap, BackgroundStore
 from persistent_bg.panorama import panorama
 from persistent_bg.room import Room
@@ -104,13 +105,11 @@ def replay(
             )
         if run.store:
             BackgroundStore.open(run.store).close()
-        for path in (run.out / name for name in MADE):
-            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+        remove_results(run.out)
         run.out.mkdir(parents=True, exist_ok=True)
         if run.store and "/camera/image_raw" in feed.streams:
-            with BackgroundStore.open(run.store) as store, store.reading():
-                len(store)  # takes the lock that keeps a writer out during the copy
-                shutil.copyfile(run.store, run.out / STORE_COPY)
+            with BackgroundStore.open(run.store) as store:
+                store.copy_to(run.out / STORE_COPY)
         began = time.perf_counter()
         ledger, stages = _play(run, feed, progress)
         seconds = time.perf_counter() - began
@@ -132,6 +131,11 @@ def replay(
         files.write_image(run.out / "activity.png", pictures[-1][1])
     files.write_json(run.out / "summary.json", summary)
     return Outcome(run, summary, ledger.rows, pictures)
+
+
+def remove_results(folder: Path) -> None:
+    for path in (folder / name for name in MADE):
+        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
 
 
 def _play(
@@ -157,13 +161,9 @@ def _play(
             ):
                 bus.listen(f"/{name}", partial(record, f"/{name}"))
         if feed.head:
-            bus.listen("/head/joint_states", lambda state: record("/tf", _transforms(feed.head, state)))  # type: ignore[arg-type]
-        for name, topic in (
-            *((name, f"/{name}") for name in SCORED),
-            ("image", "/camera/image_raw"),
-            ("raw_info", "/left/camera_info"),
-        ):
-            bus.listen(topic, partial(collector.add, name))
+            transforms = partial(_transforms, feed.head, {})
+            bus.listen("/head/joint_states", lambda state: record("/tf", transforms(state)))
+        _listen_for_results(feed, bus, collector)
         _listen_for_masks(run, feed, bus, collector)
         # Stereo is half of the work.
         aside = (
@@ -175,7 +175,7 @@ def _play(
 
         topics = feed.topics | set(truth.values())
         total = sum(bag.topics[topic].count for topic in topics)
-        for index, (topic, arrival, message) in enumerate(bag.messages(topics)):
+        for index, (topic, arrival, message) in enumerate(feed.contents.read(bag, topics)):
             bus.time = arrival / SECOND
             for part in (part for part in truth if truth[part] == topic):
                 collector.add(part, message)
@@ -199,6 +199,22 @@ def _play(
         }
 
 
+def _listen_for_results(feed: Feed, bus: Bus, collector: Collector) -> None:
+    def add_camera(part: str, info: Message) -> None:
+        """As a calibration whose K and D describe the bag's images, also if those are rectified."""
+        with suppress(InputError):  # the stage reports it
+            camera = messages.to_camera(info, bool(feed.contents.left and feed.contents.left.rectified))
+            collector.add(
+                part, build(INFO, messages.camera_info(messages.header(messages.stamp_of(info)), camera))
+            )
+
+    for name in SCORED:
+        from_bag = name == "rect/camera_info" and feed.contents.depth
+        bus.listen(f"/{name}", partial(add_camera if from_bag else collector.add, name))
+    bus.listen("/left/camera_info", partial(add_camera, "raw_info"))
+    bus.listen("/camera/image_raw", partial(collector.add, "image"))
+
+
 def _listen_for_masks(run: Run, feed: Feed, bus: Bus, collector: Collector) -> None:
     def add(masks: Masks, part: str, label: int, index: count, image: Message) -> None:
         stamp = messages.stamp_of(image)
@@ -220,9 +236,11 @@ def _listen_for_masks(run: Run, feed: Feed, bus: Bus, collector: Collector) -> N
             )
 
 
-def _transforms(head: Head, state: Message) -> Message:
-    """Each left camera in the base, for rviz and Foxglove."""
-    joints, listed = messages.to_joints(state), []
+def _transforms(head: Head, heard: dict[str, tuple[int, float]], state: Message) -> Message:
+    """Each left camera in the base, for rviz and Foxglove. `heard` keeps the joints of earlier messages."""
+    stamp, listed = messages.stamp_of(state), []
+    heard |= {name: (stamp, angle) for name, angle in messages.to_joints(state).items()}
+    joints = {name: angle for name, (then, angle) in heard.items() if abs(stamp - then) <= LONGEST_GAP}
     for rig in head.profile.rigs.values():
         if all(name in joints for name in head.moving(rig.left)):
             pose = messages.pose(head.pose(rig.left, joints))

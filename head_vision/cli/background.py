@@ -1,17 +1,12 @@
 """Commands on the store."""
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from head_vision.cli import options
 from head_vision.cli.options import Assignments, HeadName, Joints, Overwrite, SettingsFile, Topic
-
-if TYPE_CHECKING:
-    from head_vision.sources import Picture
-    from persistent_bg import BackgroundStore
 
 app = typer.Typer(
     help="Teach a room, and use it on bags, videos or image folders.",
@@ -31,24 +26,33 @@ def teach(
     head: HeadName = "",
     camera: Topic = "",
     joints: Annotated[str, typer.Option(metavar="TOPIC", help="Joint states to take as homed.")] = "",
+    fov: Annotated[
+        float, typer.Option(metavar="DEGREES", help="The horizontal field of view, if it is known.")
+    ] = 0,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Take the name of a store, which is kept beside it.")
+    ] = False,
 ) -> None:
-    """Create a store. Without joints, the angles and the focal length are found from the images."""
-    from head_core import Camera, Head
-    from head_vision.bags.contents import Choices
-    from head_vision.sources import open_source
-    from persistent_bg import teaching
+    """Create a store, and check it on its own frames.
 
-    with open_source(source, Choices(head, camera=camera, joints=joints)) as found:
-        lens = Camera.load(calibration) if calibration else found.camera
-        kinematics = found.head or Head.pan_tilt()
-        needed = set(kinematics.carriers)
-        pictures = _with_progress(found.pictures, found.count)
-        if found.has_joints and lens:
-            frames = ((each.image, each.joints) for each in pictures if needed <= each.joints.keys())
-            teaching.teach(store, frames, lens, found.head, homed=found.homed)
-        else:
-            teaching.teach(store, ((each.image, None) for each in pictures), lens)
+    Without joints, the angles and the lens are found from the images.
+    """
+    from head_vision import room_commands
+    from head_vision.bags.contents import Choices
+
+    choices = Choices(head, camera=camera, joints=joints)
+    findings = room_commands.teach(store, source, choices, calibration, fov, replace)
     info(store)
+    print(*findings, sep="\n")
+
+
+@app.command()
+def undo(store: Path) -> None:
+    """Take back the last change that was accepted into the room."""
+    from persistent_bg import BackgroundStore
+
+    with BackgroundStore.open(store, writable=True) as room:
+        print(f"undid {room.undo()}")
 
 
 @app.command()
@@ -80,6 +84,7 @@ def info(
         for name in records[0].joints if records else ():
             angles = np.degrees([record.joints[name] for record in records])
             print(f"{name}: {angles.min():.1f}° to {angles.max():.1f}°")
+        print(f"identity: {room.identity}")
         print(f"activity: {room.activity()[0].max():.0f} s in the most watched direction")
         if panorama:
             files.claim(panorama, overwrite, store)
@@ -95,27 +100,13 @@ def locate(
     set_: Assignments = None,
     settings: SettingsFile = None,
 ) -> None:
-    """Print each frame's joints in degrees as CSV, from the image alone. Empty cells mean unsure."""
-    import csv
-    import sys
-
-    import numpy as np
-
+    """Print each frame's joints in degrees as CSV, from the image alone, or the reason why it is unsure."""
+    from head_vision import room_commands
     from persistent_bg import BackgroundStore, Localizer
 
     with BackgroundStore.open(store) as room:
         localizer = Localizer(room, **options.settings(settings, set_))
-        table = csv.writer(sys.stdout, lineterminator="\n")
-        solved = localizer.room.head.profile.solved
-        table.writerow(["frame", *solved, *(f"{name}_deviation" for name in solved)])
-        for picture in _pictures(room, source, camera):
-            pose = localizer.locate(picture.image, picture.joints | options.angles(joint))
-            angles = (
-                np.degrees([*(pose.joints[name] for name in solved), *np.sqrt(pose.covariance.diagonal())])
-                if pose
-                else ()
-            )
-            table.writerow([picture.name, *([f"{angle:.3f}" for angle in angles] or [""] * 4)])
+        room_commands.locate(localizer, room_commands.Recording(source, camera, options.angles(joint)))
 
 
 @app.command()
@@ -131,41 +122,15 @@ def detect(
     overwrite: Overwrite = False,
 ) -> None:
     """Write each frame's foreground: white, with the unknown in grey 85."""
-    import json
-    from dataclasses import asdict
-
-    import numpy as np
-
-    from head_vision import files
-    from head_vision.report import drawing
+    from head_vision import files, room_commands
     from persistent_bg import BackgroundStore, ForegroundDetector
 
     with BackgroundStore.open(store) as room:
         detector = ForegroundDetector(room, **options.settings(settings, set_))
-        counts = np.zeros(3, int)
         files.claim(out, overwrite, source, store, folder=True)
-        with (out / "regions.jsonl").open("w") as listing:
-            for index, picture in enumerate(_pictures(room, source, camera)):
-                found = detector.detect(picture.image, picture.joints | options.angles(joint))
-                name = f"{index:06d}_{picture.name}"
-                files.write_image(
-                    out / f"{name}.png", found.mask * np.uint8(255) + ~found.known * np.uint8(85)
-                )
-                if overlays:
-                    files.write_image(
-                        out / f"{name}_overlay.jpg",
-                        drawing.foreground(
-                            picture.image, found.mask, found.known, [r.box for r in found.regions]
-                        ),
-                    )
-                entry = {
-                    "frame": picture.name,
-                    "joints": found.pose and found.pose.joints,
-                    "regions": [asdict(region) for region in found.regions],
-                }
-                print(json.dumps(entry, default=np.ndarray.tolist), file=listing)
-                counts += 1, found.pose is not None, bool(found.regions)
-    print(f"{counts[0]} frames, {counts[1]} placed in the room, {counts[2]} with foreground")
+        room_commands.detect(
+            detector, room_commands.Recording(source, camera, options.angles(joint)), out, overlays
+        )
 
 
 @app.command()
@@ -182,7 +147,7 @@ def activity(
     """Draw the activity map over the room."""
     import numpy as np
 
-    from head_vision import files
+    from head_vision import files, room_commands
     from head_vision.report import drawing
     from persistent_bg import ActivityMap, BackgroundStore, ForegroundDetector
     from persistent_bg.panorama import panorama
@@ -191,15 +156,14 @@ def activity(
     with BackgroundStore.open(store, writable=save) as room:
         detector = ForegroundDetector(room)
         mapped = ActivityMap(room)
-        last = None
-        for picture in _pictures(room, source, camera) if source else ():
-            found = detector.detect(picture.image, picture.joints | options.angles(joint))
-            mapped.add(found, 0 if last is None else min(max(picture.time - last, 0), 1))
-            last = picture.time
+        if source:
+            room_commands.add_activity(
+                mapped, detector, room_commands.Recording(source, camera, options.angles(joint))
+            )
         if save:
             mapped.save()
-        if out.suffix == ".npy":
-            np.save(out, mapped.share)
+        if out.suffix.lower() == ".npy":
+            files.write_array(out, mapped.share)
         else:
             files.write_image(out, drawing.activity(panorama(detector.room, 1080), mapped.trusted_share))
         print(f"the busiest direction held foreground {np.nan_to_num(mapped.share).max():.0%} of the time")
@@ -245,35 +209,9 @@ def train(
                 detector,
                 ((each.image, each.joints, labels) for each, labels in labelled if labels is not None),
             )
+            if len(examples) < len(truth):
+                print(f"{len(truth) - len(examples)} masks have no frame that can be placed in the room")
     else:
         raise InputError("give --store, --frames and --masks, or --simulated")
     training.fit(detector, examples).save(out)
     print(f"fitted to {len(examples)} frames")
-
-
-def _pictures(store: "BackgroundStore", source: Path, camera: str) -> Iterator["Picture"]:
-    from head_core import InputError
-    from head_vision.bags.contents import Choices
-    from head_vision.sources import open_source
-
-    with open_source(source, Choices(camera=camera)) as found:
-        if found.camera:
-            store.check_camera(found.camera)
-        for picture in _with_progress(found.pictures, found.count):
-            if picture.image.shape[1::-1] != store.camera.size:
-                raise InputError(
-                    f"frame {picture.name} is {picture.image.shape[1]}×{picture.image.shape[0]}, "
-                    f"but {store.path} was taught at {store.camera.width}×{store.camera.height}"
-                )
-            yield picture
-
-
-def _with_progress(pictures: Iterator["Picture"], count: int | None) -> Iterator["Picture"]:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    with Progress(
-        console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
-    ) as progress:
-        yield from progress.track(pictures, count, description="frames")

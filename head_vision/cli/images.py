@@ -54,6 +54,9 @@ def segment(
     depth: Annotated[
         Path | None, typer.Option(help="Registered depth: 16-bit millimetres, or floats in metres.")
     ] = None,
+    depth_scale: Annotated[
+        float, typer.Option(metavar="METRES", help="One unit of --depth, if it is neither of those.")
+    ] = 0,
     camera: Annotated[
         Path | None, typer.Option(help="ROS calibration file of the colour camera, with --depth.")
     ] = None,
@@ -76,6 +79,8 @@ def segment(
 
     if (right is None) == (depth is None):
         raise InputError("give either a right image or --depth")
+    if (calibration or camera) and (focal or baseline):
+        raise InputError("give either a calibration file, or --focal and --baseline")
     chosen = stills.Settings.parse(options.settings(settings, set_), "settings")
     files.claim(out, overwrite, left, right, depth, folder=True)
     if right:
@@ -83,7 +88,7 @@ def segment(
             stills.Pair(left, right, calibration, head, rig, options.angles(joint)), chosen, focal, baseline
         )
     elif depth:
-        view = stills.from_depth(left, depth, camera, focal)
+        view = stills.from_depth(left, depth, camera, focal, depth_scale)
     print(stills.segment(view, at, chosen, out))
 
 

@@ -36,6 +36,8 @@ def declare(
         node.declare_parameter(entry.name, values[entry.name], _descriptor(entry), ignore_override=True)
 
     def validate(parameters: list[Any]) -> SetParametersResult:
+        if any(each.name.startswith("qos_overrides.") for each in parameters):
+            return SetParametersResult(successful=False, reason="qos_overrides are read only at the start")
         try:
             kind.parse(nest(explicit | {each.name: each.value for each in parameters if each.name in values}))
         except InputError as error:

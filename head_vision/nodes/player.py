@@ -18,7 +18,7 @@ from head_vision.bags.reader import Bag
 from head_vision.bringup import absolute
 from head_vision.messages import SECOND
 from head_vision.nodes.convert import fields_of, fill, interface
-from head_vision.nodes.stage_node import qos_for
+from head_vision.nodes.qos import qos_for
 from head_vision.stages.wiring import COMPRESSED, FIXATION, IMAGE, INFO, JOINTS
 
 DISCOVERY_WAIT = 20.0  # seconds, at the most, for the nodes to subscribe
@@ -46,14 +46,15 @@ def play(path: Path, name: str, namespace: str, rate: float, loop: bool) -> None
         _wait_for_readers(list(publishers.values()))
         while True:
             start = None
-            for topic, arrival, message in bag.messages(routes):
+            for topic, arrival, message in contents.read(bag, routes):
                 start = start or (arrival, time.monotonic())
                 time.sleep(max(start[1] + (arrival - start[0]) / SECOND / rate - time.monotonic(), 0))
-                fields = (
-                    messages.joint_state(messages.stamp_of(message), contents.trusted(head, message))
-                    if kinds[topic] == JOINTS
-                    else fields_of(message)
-                )
+                if kinds[topic] != JOINTS:
+                    fields = fields_of(message)
+                elif (joints := contents.trusted(head, message)) is not None:
+                    fields = messages.joint_state(messages.stamp_of(message), joints)
+                else:
+                    continue
                 clock.publish(fill(clock.msg_type(), {"clock": messages.time(arrival)}))
                 if publishers[topic].get_subscription_count() or kinds[topic] == FIXATION:
                     publishers[topic].publish(fill(publishers[topic].msg_type(), fields))

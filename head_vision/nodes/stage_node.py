@@ -10,16 +10,16 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.task import Future
 
 from head_vision.messages import Fields, Message
 from head_vision.nodes import parameters
 from head_vision.nodes.convert import fill, interface
 from head_vision.nodes.diagnostics import Diagnostics
+from head_vision.nodes.qos import Overrides, matching_qos, qos_for
 from head_vision.stages.base import Call, Job, Refusal, StageSettings
 from head_vision.stages.host import Host
-from head_vision.stages.wiring import CALLS, JOINTS, LATCHED, Wiring
+from head_vision.stages.wiring import CALLS, Wiring
 
 LOOK_PERIOD = 0.5  # seconds between looks at who publishes the inputs, and how
 
@@ -38,6 +38,11 @@ class StageNode(Node):
             parameters.declare(self, wiring.load().settings_type, given or {}, self._reconfigure),
             self,
         )
+        endpoints = [f"{self.resolve(topic)}.publisher" for topic in self.host.gives]
+        endpoints += [
+            f"{self.resolve(topic)}{self.host.source(topic)[0]}.subscription" for topic in self.host.takes
+        ]
+        self._qos = Overrides(self, endpoints)
         self.host.stage.warm()
         self._spinner = SingleThreadedExecutor(context=self.context)
         self._spinner.add_node(self)
@@ -47,7 +52,7 @@ class StageNode(Node):
             topic: self.create_publisher(
                 interface(kind),
                 topic,
-                qos_for(topic, kind),
+                self._qos.apply(f"{self.resolve(topic)}.publisher", qos_for(topic, kind)),
                 event_callbacks=PublisherEventCallbacks(use_default_callbacks=False),
             )
             for topic, kind in self.host.gives.items()
@@ -83,6 +88,9 @@ class StageNode(Node):
     def publish(self, topic: str, fields: Fields) -> None:
         publisher = self._outputs[topic]
         publisher.publish(fill(publisher.msg_type(), fields))
+
+    def resolve(self, topic: str) -> str:
+        return self.resolve_topic_name(topic)
 
     def wanted(self, topic: str) -> bool:
         return self._outputs[topic].get_subscription_count() > 0
@@ -151,9 +159,9 @@ class StageNode(Node):
             self.destroy_subscription(self.inputs.pop(topic))
         for topic in wanted:
             suffix, kind = self.host.source(topic)
-            name = self.resolve_topic_name(topic) + suffix
+            name = self.resolve(topic) + suffix
             current = self.inputs.get(topic)
-            qos = matching_qos(self, name, topic, kind)
+            qos = self._qos.apply(f"{name}.subscription", matching_qos(self, name, topic, kind))
             if current and (current.qos_profile == qos or not self.count_publishers(name)):
                 continue
             if current:
@@ -209,24 +217,3 @@ class StageNode(Node):
     def _finish(self, done: Future, fields: Fields) -> None:
         done.set_result(fields)
         self._spinner.wake()
-
-
-def qos_for(topic: str, kind: str) -> QoSProfile:
-    """Always reliable, so that rviz can read it."""
-    if topic.endswith(LATCHED):
-        return QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-    return QoSProfile(depth=50 if kind == JOINTS else 5)
-
-
-def matching_qos(node: Node, resolved: str, topic: str, kind: str = "") -> QoSProfile:
-    """To read a topic as reliably as its publishers send.
-
-    A best-effort reader loses most large images, and a reliable one never meets a best-effort camera.
-    """
-    qos = qos_for(topic, kind)
-    offers = [info.qos_profile for info in node.get_publishers_info_by_topic(resolved)]
-    if any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offers):
-        qos.reliability = ReliabilityPolicy.BEST_EFFORT
-    if any(offer.durability == DurabilityPolicy.VOLATILE for offer in offers):
-        qos.durability = DurabilityPolicy.VOLATILE
-    return qos

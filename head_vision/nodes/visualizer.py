@@ -16,7 +16,7 @@ from stereo_msgs.msg import DisparityImage
 
 from head_vision import messages
 from head_vision.messages import Message
-from head_vision.nodes.stage_node import matching_qos
+from head_vision.nodes.qos import matching_qos
 from head_vision.report.moments import Moment
 from head_vision.stages.faults import Faults
 from head_vision.stages.sync import REWIND

@@ -36,7 +36,7 @@ def segmentation(
     picture = outline(tint(image, labels == 1, SURFACE, 0.3), labels == 2, OBJECT)
     corners = transform(box.pose, CORNERS * box.size) if box else np.zeros((1, 3))
     if corners[:, 2].min() > 0.01:
-        pixels = np.rint(16 * project(corners)).astype(np.int32)
+        pixels = np.rint(16 * np.nan_to_num(project(corners), nan=-1e4)).astype(np.int32)
         cv2.polylines(picture, [pixels[list(edge)] for edge in EDGES], False, WHITE, 1, cv2.LINE_AA, shift=4)
     return picture
 

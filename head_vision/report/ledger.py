@@ -3,12 +3,14 @@
 import csv
 from collections import Counter
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import cv2
 import numpy as np
 
-from head_vision.report.moments import COLUMNS, Moment, Row, f_measure
+from head_core.sampling import Sample
+from head_vision.report.moments import COLUMNS, REASONS, Moment, Row, f_measure
+from head_vision.report.tally import Tally
 
 TILE, SHOT_SIZE = (480, 360), (640, 480)
 # For each kind of picture: how many the report shows, and the column that makes a frame worth showing.
@@ -19,35 +21,19 @@ SHOTS = {
 }
 KINDS = ("segmentation", "disparity", "foreground")
 VIDEO_RATE = 30.0
-T = TypeVar("T")
 Shot = tuple[str, np.ndarray]  # a caption and its picture
-
-
-class Sample(Generic[T]):
-    """Evenly spread items of a stream of unknown length: between half of `most` and all of it."""
-
-    def __init__(self, most: int) -> None:
-        self.items, self._most, self._stride, self._count = list[T](), most, 1, 0
-
-    def wants_next(self) -> bool:
-        self._count += 1
-        return (self._count - 1) % self._stride == 0
-
-    def add(self, item: T) -> None:
-        self.items.append(item)
-        if len(self.items) > self._most:
-            self.items, self._stride = self.items[::2], 2 * self._stride
 
 
 class Ledger:
     def __init__(self, out: Path, video: bool) -> None:
         self._file = (out / "frames.csv").open("w", newline="")
-        self._table = csv.DictWriter(self._file, ("stamp", *COLUMNS))
+        self._table = csv.DictWriter(self._file, ("stamp", *COLUMNS, *REASONS))
         self._table.writeheader()
         self._video_path = out / "overlay.mp4" if video else None
         self._video = None
         self._tiles = np.zeros((TILE[1], len(KINDS) * TILE[0], 3), np.uint8)
         self._video_time: float | None = None
+        self._reasons = Tally()
         self._rows = Sample[Row](600)
         self._shots = {kind: Sample[list[Shot]](most) for kind, (most, _) in SHOTS.items()}
         self._sums, self._counts, self._first = Counter[str](), Counter[str](), 0
@@ -73,8 +59,10 @@ class Ledger:
             return
         self._first = self._first or moment.stamp
         time = (moment.stamp - self._first) / 1e9
+        for column, reason in (reasons := moment.reasons()).items():
+            self._reasons.add(reason and f"{REASONS[column][1]}: {reason}")
         self._table.writerow(
-            {"stamp": moment.stamp}
+            {"stamp": moment.stamp, **reasons}
             | {name: f"{value:.6g}" if isinstance(value, float) else value for name, value in row.items()}
         )
         self._sums.update(row)
@@ -107,8 +95,11 @@ class Ledger:
         scores["foreground_f"] = f_measure(
             *(self._sums[name] for name in ("true_positives", "false_positives", "false_negatives"))
         )
-        return {"frames": self._counts["frames"], "frames_with_object": self._counts["object_id"]} | {
-            key: value for key, value in scores.items() if value is not None
+        return {
+            "frames": self._counts["frames"],
+            "frames_with_object": self._counts["object_id"],
+            **{key: value for key, value in scores.items() if value is not None},
+            "reasons": self._reasons.lines(),
         }
 
     def _film(self, pictures: dict[str, np.ndarray], time: float) -> None:

@@ -4,11 +4,10 @@ pictures."""
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
-from active_seg.geometry import StereoGeometry
 from active_seg.hypothesis import Box
+from head_core import Camera
 from head_core.errors import InputError
 from head_core.geometry import wrap
 from head_vision import messages, results
@@ -43,6 +42,13 @@ COLUMNS = (
     "false_negatives",
 )
 
+# For each column of text: the result that gives it, and what is missing.
+REASONS = {
+    "object_reason": ("segmentation/object", "no object"),
+    "pose_reason": ("localization/pose", "no pose"),
+    "foreground_reason": ("foreground/regions", "foreground unknown"),
+}
+
 
 @dataclass
 class Moment:
@@ -62,6 +68,12 @@ class Moment:
     def row(self) -> Row:
         return self._stereo() | self._object() | self._pose() | self._foreground()
 
+    def reasons(self) -> dict[str, str]:
+        """Why a result is missing, by its column."""
+        return {
+            column: self.parts[part].reason for column, (part, _) in REASONS.items() if part in self.parts
+        }
+
     def pictures(self, truth: bool = True) -> dict[str, np.ndarray]:
         pictures = {}
         if self.has("rect/image", "rect/camera_info", "segmentation/labels", "segmentation/object"):
@@ -73,7 +85,7 @@ class Moment:
                 else None
             )
             pictures["segmentation"] = drawing.segmentation(
-                image, self.array("segmentation/labels"), box, self._geometry().project
+                image, self.array("segmentation/labels"), box, self._camera().project
             )
         elif self.has("rect/image"):
             pictures["segmentation"] = messages.to_rgb(self.parts["rect/image"])
@@ -96,31 +108,29 @@ class Moment:
     def overlap(self) -> tuple[int, float] | None:
         """The true object that the mask overlaps most, and their IoU.
 
-        With no mask, the one at the image's centre.
+        If it overlaps none, the only object, or else the one at the image's centre.
         """
         if not self.has("segmentation/labels", "truth/objects", "rect/camera_info"):
             return None
         truth = self.array("truth/objects")
         mask = self.array("segmentation/labels") == 2
-        geometry = self._geometry()
         if self.raw_info is not None:
-            maps = messages.to_camera(self.raw_info).remapping(geometry.camera, geometry.rotation)
-            truth = cv2.remap(truth, *maps, cv2.INTER_NEAREST)
+            truth = messages.to_camera(self.raw_info).resample(truth, self._camera(), blend=False)
         if truth.shape != mask.shape:
             raise InputError(f"the true mask has shape {truth.shape}, but the image {mask.shape}")
-        counts = np.bincount(truth[mask], minlength=2)
-        label = (
-            1 + int(counts[1:].argmax())
-            if counts[1:].any()
-            else int(truth[len(truth) // 2, truth.shape[1] // 2])
-        )
+        scored = truth != UNSCORED
+        mask, truth = mask & scored, truth * scored
+        overlaps, present = np.bincount(truth[mask], minlength=2)[1:], np.unique(truth[truth > 0])
+        if overlaps.any():
+            label = 1 + int(overlaps.argmax())
+        else:
+            label = int(present[0] if len(present) == 1 else truth[len(truth) // 2, truth.shape[1] // 2])
         if not label:
             return (0, 0.0) if mask.any() else None
         return label, np.count_nonzero(mask & (truth == label)) / np.count_nonzero(mask | (truth == label))
 
-    def _geometry(self) -> StereoGeometry:
-        camera = messages.to_camera(self.parts["rect/camera_info"], rectified=True)
-        return StereoGeometry(camera.pinhole, 1.0, rotation=np.reshape(camera.rectification, (3, 3)))
+    def _camera(self) -> Camera:
+        return messages.to_camera(self.parts["rect/camera_info"])
 
     def _stereo(self) -> Row:
         if not self.has("disparity"):

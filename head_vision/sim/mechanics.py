@@ -44,19 +44,25 @@ class Mechanics:
             zip(self.names, (np.round((self._motors - self._offsets) / step) * step).tolist(), strict=True)
         )
 
-    def follow(self, names: list[str], times: list[float], positions: list) -> None:
-        """Takes a trajectory that starts now, under the rules of the joint trajectory controller."""
+    def follow(
+        self, names: list[str], times: list[float], positions: list, start: float | None = None
+    ) -> None:
+        """Takes a trajectory from `start`, or from now, as the joint trajectory controller does."""
         points = np.array(positions, float)
         if (
             sorted(names) != sorted(self.names)
+            or not times
             or points.shape != (len(times), len(names))
             or not np.isfinite(points).all()
         ):
             raise InputError(f"a command needs one finite position for each of {', '.join(self.names)}")
         if np.any(np.diff(times) <= 0):
             raise InputError("the times of a trajectory must rise")
+        due = np.add(times, self._time if start is None else start)
+        if due[-1] < self._time:
+            return  # it has already ended
         self._commands = np.vstack([self._setpoint(), points[:, [names.index(name) for name in self.names]]])
-        self._times = self._time + np.append(-1e-9, times)
+        self._times = np.append(min(self._time, due[0]) - 1e-9, due)
 
     def advance(self, time: float) -> None:
         elapsed, self._time = time - self._time, time

@@ -4,6 +4,7 @@ from collections import deque
 
 import numpy as np
 
+from head_core.head import Head, Joints
 from head_core.settings import setting
 from head_vision import messages, results, warmup
 from head_vision.messages import SECOND, Fields, Message
@@ -11,9 +12,10 @@ from head_vision.report import drawing
 from head_vision.stages.base import Job, Port, Refusal
 from head_vision.stages.frames import Frame, Waiting
 from head_vision.stages.memory import MemorySettings, MemoryStage
-from persistent_bg import ActivityMap, BackgroundStore
+from persistent_bg import ActivityMap, BackgroundStore, Localizer
 from persistent_bg.foreground import Foreground
 from persistent_bg.panorama import panorama
+from persistent_bg.same_room import Finding, check_view
 from persistent_bg.sphere import directions
 from persistent_bg.sweep import Sweep
 from persistent_bg.upkeep import Upkeep, UpkeepSettings
@@ -23,6 +25,7 @@ PICTURE_PERIOD = 2 * SECOND
 PICTURE_ROWS = 360
 SPHERE_RADIUS = 1.5  # metres, of the cloud around the head
 STILL = 0.01  # rad/s
+START_ANEW = "teach with replace: true, which starts a new room and keeps the old store"
 
 
 class Settings(MemorySettings):
@@ -47,10 +50,11 @@ class Activity(MemoryStage[Settings]):
         self._backdrop: tuple[object, np.ndarray] | None = None
 
     def opened(self, store: BackgroundStore) -> None:
-        if self._map and self._map.store is store:
+        if self._map and self._map.store.identity == store.identity:
+            self._map.store = store
             self._save()
         self._map = ActivityMap(store, self.settings.half_life or None)
-        self._sweep = Sweep(store)
+        self._sweep, self._joined_sweep = Sweep(store), 0
         self._upkeep = Upkeep(store, **self.settings.upkeep.model_dump())
         self._last, self._saved_at, self._drawn_at = None, None, -PICTURE_PERIOD
 
@@ -97,24 +101,30 @@ class Activity(MemoryStage[Settings]):
             messages.stamp_of(self._images[-1]) if self._images else 0,
         )
 
+        carriers = (self.head or Head.pan_tilt()).carriers
+
+        def is_still(image: Message) -> bool:
+            # Without homed joints there is no speed to wait for, and the refusal below names them.
+            exposure = self._exposure(image)
+            has_none = self.history.has_passed(exposure) and not self.history.at(exposure).keys() & set(
+                carriers
+            )
+            return has_none or self.history.speed(exposure, names=carriers) < STILL
+
         def still_image() -> Message:
             fresh = (image for image in reversed(self._images) if messages.stamp_of(image) >= earliest)
-            return "camera_info" in self.infos and next(
-                (image for image in fresh if self.history.speed(self._exposure(image)) < STILL), None
-            )
+            return "camera_info" in self.infos and next((image for image in fresh if is_still(image)), None)
 
         image = await self.until(still_image, 5, "image with camera_info and with head/joint_states at rest")
         joints = self.history.at(self._exposure(image))
-        for name in self.head.carriers if self.head else ("pan", "tilt"):
+        for name in carriers:
             if name not in joints:
                 raise Refusal("not_homed", f"head/joint_states has no {name}: home the head first")
-        if not self.path.exists():
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            BackgroundStore.create(
-                self.path, messages.to_camera(self.infos["camera_info"]), self.head
-            ).close()
-        store = self._needed_store()
-        return {"confirmed": self._sweep.add(messages.to_rgb(image), joints), "views": len(store)}
+        if job.request.replace or not self.path.exists():
+            self._start_room(job.request.replace)
+        store, pixels = self._needed_store(), self.rgb(image)
+        self._check_same_room(store, pixels, joints, job.request.sweep)
+        return {"confirmed": self._sweep.add(pixels, joints), "views": len(store)}
 
     async def accept_change(self, _: Job) -> Fields:
         self._needed_store()
@@ -126,9 +136,31 @@ class Activity(MemoryStage[Settings]):
             raise Refusal("unavailable", "the image of the last result is gone")
         return {"message": f"{self._upkeep.accept(image, found)} views changed"}
 
+    async def undo_change(self, _: Job) -> Fields:
+        return {"message": f"undid {self._needed_store().undo()}"}
+
     async def freeze(self, job: Job) -> Fields:
         self._needed_store().freeze(job.request.data)
         return {"message": "the views are frozen" if job.request.data else "the views may change"}
+
+    def _start_room(self, replace: bool) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        if self.path.exists():
+            self._save()
+        with BackgroundStore.building(self.path, self.camera("image_raw", "camera_info"), self.head, replace):
+            pass
+
+    def _check_same_room(self, store: BackgroundStore, image: np.ndarray, joints: Joints, sweep: int) -> None:
+        """A sweep must first show that it belongs to the stored room. A single view must only not deny it."""
+        if len(store) and not (sweep and sweep == self._joined_sweep):
+            verdict = check_view(Localizer(store), image, joints)
+            if verdict.finding == Finding.MOVED or (verdict.finding == Finding.UNLIKE and not sweep):
+                raise Refusal("other_room", f"{verdict.reason}; {START_ANEW}")
+            if verdict.finding != Finding.SAME and sweep:
+                raise Refusal(
+                    "unlinked", f"{verdict.reason}; sweep a part of the stored room too, or {START_ANEW}"
+                )
+        self._joined_sweep = sweep or self._joined_sweep
 
     def _needed_store(self) -> BackgroundStore:
         try:
@@ -140,9 +172,7 @@ class Activity(MemoryStage[Settings]):
         return messages.stamp_of(image) + self.time_offset
 
     def _image_at(self, stamp: int) -> np.ndarray | None:
-        return next(
-            (messages.to_rgb(image) for image in self._images if messages.stamp_of(image) == stamp), None
-        )
+        return next((self.rgb(image) for image in self._images if messages.stamp_of(image) == stamp), None)
 
     def _save(self) -> None:
         if self._map and self._saved_at is not None:

@@ -46,6 +46,9 @@ class Port(Protocol):
 
     def publish(self, topic: str, fields: Fields) -> None: ...
 
+    def resolve(self, topic: str) -> str:
+        """The topic's full name, after remapping."""
+
     def wanted(self, topic: str) -> bool:
         """Whether anyone reads the topic."""
 

@@ -1,7 +1,7 @@
 """The only stage that joins perception and motion."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,8 +49,10 @@ class Behavior(Stage[Settings]):
         # It listens only while it acts, so that stereo can rest.
         self._resting = {*self._view.queues, *self._objects.queues, self._info_topic, "head/joint_states"}
         self.ignored = set(self._resting)
-        self._history = JointHistory()
+        self._history = JointHistory(self.robot.profile.joints)
         self._job: Job | None = None
+        self._lease = 0  # the job's, from the driver
+        self._newest_lease: Message = None
 
     def warm(self) -> None:
         warmup.segmentation()
@@ -58,6 +60,9 @@ class Behavior(Stage[Settings]):
     def receive(self, topic: str, message: Message) -> None:
         if topic == "clicked_point":
             self.started.append(("click", Job(message)))
+        elif topic == "head/lease":
+            self._newest_lease = message
+            self._check_lease()
         elif topic == "head/joint_states":
             self._history.add(message)
         elif topic == self._info_topic:
@@ -66,17 +71,19 @@ class Behavior(Stage[Settings]):
             (self._view if topic in self._view.queues else self._objects).add(topic, message)
 
     async def click(self, job: Job) -> None:
-        with self._acting(job):
-            await self.ask("fixate", target=job.request)
+        async with self._acting(job):
+            await self._fixate(job.request)
 
     async def home(self, job: Job) -> Fields:
-        with self._acting(job):
+        async with self._acting(job):
             pose = (await self.ask("localize", homing=True)).pose
             answer = await self.ask(
                 "set_offset",
                 stamp=messages.time(self._exposure(pose, self._wide)),
                 name=list(pose.name),
                 position=list(pose.position),
+                from_vision=True,
+                lease=self._lease,
             )
             return {"pose": pose, "message": answer.message}
 
@@ -101,28 +108,39 @@ class Behavior(Stage[Settings]):
             )
         if np.any(lower < limits[0] - LIMIT_MARGIN - 1e-9) or np.any(upper > limits[1] + LIMIT_MARGIN + 1e-9):
             raise Refusal("unreachable", "the sweep goes beyond the joint limits")
-        with self._acting(job, self._info_topic):
+        async with self._acting(job, self._info_topic):
             camera = messages.to_camera(
                 await self.until(lambda: self._info, self.settings.patience, self._info_topic)
             )
-            pending = sweep_stops(camera, lower.tolist(), upper.tolist())
-            views = 0
-            done = 0
-            total = 2 * len(pending)
-            while pending:  # every stop is visited until two visits agree
-                stop = pending.pop(0)
-                arrived = (await self.ask("move", 120, name=list(solved), position=list(stop))).arrived
-                added = await self.ask("add_view", not_before=arrived)
-                pending += [] if added.confirmed else [stop]
-                views, done = added.views, done + 1
-                total = max(total, done + len(pending))
-                job.feedback({"done": done, "total": total})
-            return {"views": views}
+            return {"views": await self._sweep(job, sweep_stops(camera, lower.tolist(), upper.tolist()))}
+
+    async def _sweep(self, job: Job, stops: list[tuple[float, float]]) -> int:
+        """Visits every stop until two visits agree. Returns how many views the store then has."""
+        pending, solved = list(stops), list(self.robot.profile.solved)
+        views = stored = unlinked = 0
+        while pending:
+            stop = pending.pop(0)
+            moved = await self.ask("move", 120, name=solved, position=list(stop), lease=self._lease)
+            replace = job.request.replace and not stored
+            try:
+                added = await self.ask(
+                    "add_view", not_before=moved.arrived, sweep=self._lease, replace=replace
+                )
+            except Refusal as refusal:
+                # Nothing is stored until some stop has shown that this is the room in the store.
+                if refusal.error != "unlinked" or (unlinked := unlinked + 1) == len(stops):
+                    raise
+                pending.append(stop)
+                continue
+            pending += [] if added.confirmed else [stop]
+            views, stored = added.views, stored + 1
+            job.feedback({"done": stored, "total": max(2 * len(stops), stored + len(pending))})
+        return views
 
     async def segment_object(self, job: Job) -> Fields:
         goal = job.request
         self._require_stereo(self._narrow, *[self._wide] * goal.use_pixel)
-        with self._acting(job, "head/joint_states", *self._objects.queues):
+        async with self._acting(job, "head/joint_states", *self._objects.queues):
             target = goal.target
             if goal.use_pixel:
                 _, disparity, geometry, pose = await self._look_around()
@@ -139,7 +157,7 @@ class Behavior(Stage[Settings]):
 
     async def explore(self, job: Job) -> Fields:
         self._require_stereo(self._narrow, self._wide)
-        with self._acting(job, "head/joint_states", *self._objects.queues):
+        async with self._acting(job, "head/joint_states", *self._objects.queues):
             attention = Attention(*await self._look_around())
             found = list[Sighting]()
             while len(found) < (job.request.limit or np.inf) and (point := attention.propose()) is not None:
@@ -162,18 +180,26 @@ class Behavior(Stage[Settings]):
             if not self.robot.rig(name).right:
                 raise Refusal("bad_request", f"this needs stereo, and the rig {name!r} has no right camera")
 
-    @contextmanager
-    def _acting(self, job: Job, *topics: str) -> Iterator[None]:
+    @asynccontextmanager
+    async def _acting(self, job: Job, *topics: str) -> AsyncIterator[None]:
+        """Takes the head, and listens to these topics. The job ends when anybody else takes the head."""
         if self._job:
             self._job.stop = Refusal("preempted", "a new goal took over")
-        self._job = job
+        self._job, self._lease = job, 0
         self.ignored = self._resting - set(topics)
         self._info = None
         try:
+            self._lease = (await self.ask("claim")).lease
+            self._check_lease()
             yield
         finally:
             if self._job is job:
                 self._job, self.ignored = None, set(self._resting)
+
+    def _check_lease(self) -> None:
+        newest = self._newest_lease
+        if self._job and newest and 0 < self._lease < newest.id:
+            self._job.stop = Refusal(newest.error, newest.message)
 
     async def _look_around(self) -> tuple[np.ndarray, np.ndarray, StereoGeometry, np.ndarray]:
         """A fresh peripheral image with its disparity, geometry and pose."""
@@ -197,29 +223,38 @@ class Behavior(Stage[Settings]):
             raise Refusal("not_homed", "home the head first")
         return list(parts.values()), self.robot.pose(link, joints)
 
+    async def _next_object(self, fixation: int) -> tuple[list[Message], np.ndarray]:
+        deadline = self.port.now() + self.settings.patience
+        while self.port.now() < deadline:
+            parts, pose = await self._next(self._objects, self._narrow, "segmentation")
+            if parts[0].fixation_id == fixation:
+                return parts, pose
+        raise Refusal(
+            "timeout", "the segmentation follows another fixation; does another node publish `fixation`?"
+        )
+
+    async def _fixate(self, target: Message) -> int:
+        return (await self.ask("fixate", target=target, lease=self._lease)).fixation_id
+
     async def _inspect(self, target: Message) -> Sighting:
         """Fixates, corrects the vergence by the depth that the images show, and waits for the outline to
         settle."""
-        fixation = (await self.ask("fixate", target=target)).fixation_id
+        fixation = await self._fixate(target)
         corrected = False
         frames = empty = 0
         while frames < MOST_FRAMES and empty < EMPTY_FRAMES:
-            (message, cloud), pose = await self._next(self._objects, self._narrow, "segmentation")
-            if message.fixation_id != fixation:
-                continue
+            (message, cloud), pose = await self._next_object(fixation)
             frames, empty = frames + 1, 0 if message.found else empty + 1
             points = messages.to_points(cloud)
             if message.found and not corrected:
                 corrected = True
                 depth = np.median(points[np.argsort(np.hypot(points[:, 0], points[:, 1]))[:25], 2])
                 if abs(depth / self._verged_at(message) - 1) > REFIXATE:
-                    fixation = (
-                        await self.ask("fixate", target=self._target(transform(pose, (0, 0, depth))))
-                    ).fixation_id
+                    fixation = await self._fixate(self._target(transform(pose, (0, 0, depth))))
             elif message.found and message.settled:
                 return Sighting(message, pose, transform(pose, points))
         if empty:
-            raise Refusal("no_object", "nothing stands at the fixation")
+            raise Refusal("no_object", message.reason)
         raise Refusal("unsettled", f"the object's outline did not settle in {MOST_FRAMES} frames")
 
     def _verged_at(self, message: Message) -> float:

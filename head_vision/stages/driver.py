@@ -1,32 +1,40 @@
 """Moves a head through a ros2_control controller, and keeps the offsets of its encoders.
 
 The offset sits above the controller: it is added to states and taken from commands, so that a new
-offset moves nothing.
+offset moves nothing. Commands leave only through the gate, and only from `work`.
 """
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 import numpy as np
 
-from head_core.errors import InputError
-from head_core.gaze import look_at
-from head_core.geometry import transform
-from head_core.settings import nearest, setting
+from head_core import InputError
+from head_core.geometry import transform, wrap
+from head_core.settings import setting
 from head_vision import messages
 from head_vision.messages import SECOND, Fields, Message
+from head_vision.motion import goals
+from head_vision.motion.encoder_watch import LONGEST_GAP, EncoderWatch
+from head_vision.motion.gate import GATES, LATENCY, SAMPLE_PERIOD, Setpoint
+from head_vision.motion.homing import Homing
+from head_vision.motion.path import Path
 from head_vision.stages.base import ERROR, OK, WARN, Job, Port, Refusal, Stage, StageSettings
-from head_vision.stages.motion import SHORTEST_MOVE, Motion
-from head_vision.stages.sync import JointHistory
+from head_vision.stages.sync import REWIND, JointHistory
 
-JOG_STEP, JOG_SPEED = 0.1, 0.1  # radians and rad/s, before homing
 AT_REST = 0.01  # rad/s
-JUMP = 0.03  # radians by which an encoder may outrun twice its joint's speed limit between two states
-NEAREST_TARGET = 0.15  # metres from the camera
+LONGEST_LAG = 0.15  # seconds. A joint that is further behind its setpoints has stopped following them
+SLOWEST_PACE = 0.3  # of a path, below which a move times out
 
 
 class Settings(StageSettings):
-    speed: float = setting(0.8, "Share of each joint's speed limit.", 0.01, 1)
+    speed: float = setting(0.8, "Share of each joint's speed limit.", goals.SLOWEST, 1)
     tolerance: float = setting(0.003, "Radians within which a joint at rest has arrived.", 1e-5, 0.5)
     following_error: float = setting(
         0.25, "Radians behind its command at which a joint counts as stuck.", 0.01, 3
+    )
+    slack: float = setting(
+        0.03, "Radians that a joint may move with no command to explain it, as by overshoot.", 1e-3, 0.5
     )
     patience: float = setting(2.0, "Seconds that a move may take beyond its plan.", 0.1, 60)
     silence: float = setting(0.5, "Seconds without joint states that count as a dropout.", 0.05, 60)
@@ -41,296 +49,316 @@ class Settings(StageSettings):
 
 class Driver(Stage[Settings]):
     settings_type = Settings
+    idle_wait = SAMPLE_PERIOD
 
     def __init__(self, settings: Settings, port: Port) -> None:
         super().__init__(settings, port)
         self.robot = self.require_head()
         self.profile, self.names = self.robot.profile, self.robot.profile.joints
-        self._limits = np.array(
-            [
-                (joint.lower, joint.upper, joint.speed)
-                for joint in map(self.robot.joints.__getitem__, self.names)
-            ]
-        ).T
-        if not np.all((self._limits[2] > 0) & np.isfinite(self._limits[2])):
+        joints = [self.robot.joints[name] for name in self.names]
+        self._speed_limits = np.array([joint.speed for joint in joints])
+        self._is_endless = np.isinf([joint.upper for joint in joints])
+        if not np.all((self._speed_limits > 0) & np.isfinite(self._speed_limits)):
             raise InputError(f"every joint in {self.profile.urdf} needs a positive velocity limit")
-        if not settings.watch_hardware:
-            self.ignored.add("hardware/joint_states")
-        self._raw = JointHistory()
-        self._offsets = dict.fromkeys(self.profile.absolute, 0.0)
+        self._watched = ["joint_states", *["hardware/joint_states"] * settings.watch_hardware]
+        self.ignored |= {"hardware/joint_states"} - set(self._watched)
+
+        self._homing = Homing(self.robot)
+        self._gate = GATES[self.profile.controller.type](self._speed_limits, self._send)
+        self._watch = EncoderWatch(self.names, self._speed_limits, self._gate)
+        self._history = JointHistory()  # raw, since the encoders were last in doubt
+        self._stamp, self._position = -1, np.zeros(len(joints))  # the newest reading
+        self._gathered: dict[str, tuple[int, float]] = {}  # parts of the next reading, with their stamps
+        self._readings: list[tuple[int, np.ndarray]] = []  # that `work` has not seen yet
         self._heard: dict[str, float] = {}
-        self._alive, self._hold_on_return = False, False
-        self._setpoint: np.ndarray | None = None  # raw, as last commanded
-        self._job: Job | None = None
-        self._published_at, self._fixation_id, self._fixated = -SECOND, 0, True
+        self._worked_at, self._commanded_at, self._published_at = port.now(), -SECOND, -SECOND
+        self._alive, self._trouble = False, ""
+
+        self._job: Job | None = None  # the one that has the head
+        self._following = False  # whether the gate is to go on along its path
+        self._stop_due, self._hold_due = False, False
+        self._lease = port.stamp()  # so that it also rises across a restart
+        self._lease_ended = "preempted", "the driver was restarted"
+        self._fixation_id, self._fixated = 0, True
 
     def receive(self, topic: str, message: Message) -> None:
-        joints, stamp = messages.to_joints(message), messages.stamp_of(message)
-        if not all(name in joints for name in self.names):
-            return  # another part of the robot
         self._check_silence()
-        self._heard[topic] = self.port.now()
-        if topic != "joint_states" or self._silent():
+        stamp, joints = messages.stamp_of(message), messages.to_joints(message)
+        if topic == "hardware/joint_states":
+            if all(name in joints for name in self.names):
+                self._heard[topic] = self.port.now()
             return
-        raw = np.array([joints[name] for name in self.names])
-        if self._alive:
-            elapsed = (stamp - self._raw.newest) / SECOND
-            if elapsed < -0.25:
-                self._lose("the stamps of joint_states went back")
-            elif np.any(np.abs(raw - self._position()) > 2 * self._limits[2] * max(elapsed, 0.02) + JUMP):
-                self._lose("an encoder jumped")
-        self._raw.put(stamp, dict(zip(self.names, raw.tolist(), strict=True)))
-        if not self._alive:
-            self._alive = True
-            self._release()  # also replaces the latched fixation of a driver before this one
-            if self._hold_on_return:
-                self._hold()
-        if not 0 <= stamp - self._published_at < 0.9 * SECOND / self.settings.rate:
-            self._published_at = stamp
-            self.port.publish("head/joint_states", messages.joint_state(stamp, self._joints()))
+        # The topic may be shared with other parts of the robot, and need not be whole in each message.
+        self._gathered |= {name: (stamp, joints[name]) for name in self.names if name in joints}
+        parts = [self._gathered.get(name) for name in self.names]
+        if all(part and abs(stamp - part[0]) < LONGEST_GAP * SECOND for part in parts):
+            self._readings.append((stamp, np.array([self._gathered.pop(name)[1] for name in self.names])))
 
     def work(self) -> bool:
+        before, readings, self._readings = self._stamp, self._readings, []
         self._check_silence()
-        if not self._alive:
-            self.state = (
-                ERROR if self._hold_on_return else WARN,
-                f"waiting for {self._silent() or 'joint_states'} with {', '.join(self.names)}",
-            )
-        else:
-            self.state = (
-                (WARN, f"not homed: {', '.join(self._unhomed())}") if self._unhomed() else (OK, "homed")
-            )
+        if all(self._age(topic) < LONGEST_GAP for topic in self._watched[1:]):
+            for stamp, position in readings:
+                self._take(stamp, position)
+        # After a pause of our own, the newest reading may be old. The next one will not be.
+        if self._stamp != before and self.port.now() - self._worked_at <= LATENCY:
+            self._command()
+        self._worked_at = self.port.now()
+        self._report_state()
         return False
+
+    async def claim(self, job: Job) -> Fields:
+        self._check_alive()
+        async with self._owning(job, 0):
+            return {"lease": self._lease}
 
     async def move(self, job: Job) -> Fields:
         goal = job.request
-        self._check_ready()
-        wanted = self._named(goal.name, goal.position)
-        if not 0 <= goal.speed <= 1:
-            raise Refusal("bad_request", f"speed is a share from 0 to 1, not {goal.speed}")
-        speeds = self._limits[2] * (goal.speed or self.settings.speed)
-        start = self._start()
-        if self._unhomed():
-            if not goal.relative or max(map(abs, wanted.values()), default=0) > JOG_STEP:
-                raise Refusal(
-                    "not_homed",
-                    f"until the head is homed it takes only relative moves of up to {JOG_STEP} rad",
-                )
-            speeds = np.minimum(speeds, JOG_SPEED)
-        end = start.copy()
-        for name, angle in wanted.items():
-            index = self.names.index(name)
-            end[index] = start[index] + angle if goal.relative else angle - self._offsets[name]
-            lower, upper, _ = self._limits[:, index]
-            if name in self._offsets and not lower <= round(end[index] + self._offsets[name], 9) <= upper:
-                raise Refusal(
-                    "unreachable",
-                    f"{name} = {end[index] + self._offsets[name]:.3f} is outside its limits, "
-                    f"{lower:.3f} to {upper:.3f}",
-                )
-        await self._run(job, [start, end], speeds)
-        return {"arrived": messages.time(self._raw.newest)}
+        self._check_ready(goal.lease)
+        speeds = goals.speeds(self._speed_limits, goal.speed or self.settings.speed, self._homing)
+        route = goals.route_of_move(self.robot, self._homing, goal, self._rest_position())
+        await self._follow(job, route, speeds)
+        return {"arrived": messages.time(self._stamp)}
 
     async def fixate(self, job: Job) -> Fields:
-        self._check_ready()
-        if self._unhomed():
-            raise Refusal("not_homed", f"not homed: {', '.join(self._unhomed())}")
-        target = job.request.target
-        offsets = np.array([self._offsets[name] for name in self.names])
-        start = self._start()
-        if not np.isfinite(messages.to_vector(target.point)).all():
+        self._check_ready(job.request.lease)
+        if self._homing.unhomed:
+            raise Refusal("not_homed", f"not homed: {', '.join(self._homing.unhomed)}")
+        point = self._in_base(job.request.target)
+        route = goals.route_of_fixation(self.robot, self._homing, point, self._rest_position())
+        await self._follow(job, route, self._speed_limits * self.settings.speed)
+        self._fixation_id, self._fixated = self._fixation_id + 1, True
+        self._publish_fixation(point=messages.xyz(point))
+        return {"fixation_id": self._fixation_id}
+
+    async def set_offset(self, job: Job) -> Fields:
+        request = job.request
+        self._check_alive()
+        asked = messages.nanoseconds(request.stamp)
+        await self.until(
+            lambda: self._stamp >= asked and np.isfinite(self._history.speed(self._stamp)),
+            1,
+            "joint states at that stamp",
+        )
+        self._check_lease(request.lease)
+        stamp = asked or self._stamp
+        if not (raw := self._history.at(stamp)):
+            raise Refusal("bad_request", "the encoders' readings at that stamp are not known")
+        if self._job or not self._gate.is_resting(self._now) or self._history.speed(stamp) > AT_REST:
+            raise Refusal("moving", "the head must be at rest")
+        names = list(request.name) or self.names
+        angles = request.position if len(request.position) else [raw.get(name, 0.0) for name in names]
+        true = goals.named_angles(self.robot, names, angles)
+        done = (self._homing.take_from_vision if request.from_vision else self._homing.declare)(true, raw)
+        self._trouble = ""
+        self._release_fixation()
+        if not request.lease:
+            self._end_lease("preempted", "another client set the offsets")
+        return {"message": done}
+
+    @property
+    def _now(self) -> float:
+        """On the controller's clock, at the newest reading."""
+        return self._stamp / SECOND
+
+    def _take(self, stamp: int, position: np.ndarray) -> None:
+        if self._stamp - REWIND <= stamp <= self._stamp:
+            return
+        if self._alive and stamp < self._stamp:
+            self._distrust_encoders("the stamps of joint_states went back", hold=True)
+        if self._stamp >= 0:  # an endless joint's encoder may wrap
+            position = np.where(self._is_endless, self._position + wrap(position - self._position), position)
+        is_first, self._heard["joint_states"] = not 0 <= self._stamp < stamp, self.port.now()
+        self._stamp, self._position = stamp, position
+        if is_first:
+            self._gate.restart(self._now, position)
+            self._end_lease(*self._lease_ended)
+            self._release_fixation()  # which replaces the latched one of a driver before this one
+        if is_first or not self._alive:
+            self._alive = True
+            self._watch.restart(self._now, position)
+        elif anomaly := self._watch.check(self._now, position, self.settings.slack):
+            # A joint that is pushed, or that sags, is not chased: that would let it creep.
+            self._distrust_encoders(
+                anomaly.reason, hold=anomaly.is_sudden or not self._gate.is_resting(self._now)
+            )
+            self._gate.assume(anomaly.joints, position)
+        raw = dict(zip(self.names, position.tolist(), strict=True))
+        self._history.put(stamp, raw)
+        if not 0 <= stamp - self._published_at < 0.9 * SECOND / self.settings.rate:
+            self._published_at = stamp
+            self.port.publish("head/joint_states", messages.joint_state(stamp, self._homing.angles(raw)))
+
+    def _command(self) -> None:
+        if self._stop_due or self._hold_due:
+            lagging = self._lagging()
+            if self._hold_due or lagging.any():
+                self._gate.hold(self._now, lagging, self._position)
+                self._watch.restart(self._now, self._position)
+                self._stop_due = self._hold_due = False
+                return
+            self._stop_due = False
+        if not self._following:
+            self._gate.brake(self._now)
+        elif not 0 <= self._stamp - self._commanded_at < SAMPLE_PERIOD * SECOND / 2:
+            self._gate.advance(self._now)
+
+    def _lagging(self) -> np.ndarray:
+        """The joints that do not follow their setpoints, and would go on to them after a stop."""
+        lowest, highest = self._gate.span(self._now - LONGEST_LAG, self._now)
+        margin = np.where(highest > lowest, self.settings.slack, self.settings.tolerance)
+        return (self._position < lowest - margin) | (self._position > highest + margin)
+
+    def _send(self, setpoints: list[Setpoint]) -> None:
+        self._commanded_at, first = self._stamp, setpoints[0]
+        if self.profile.controller.type == "forward":
+            command: Fields = {"data": first.position.tolist()}
+        else:
+            points = [
+                {
+                    "positions": each.position.tolist(),
+                    "time_from_start": messages.time(round((each.time - first.time) * SECOND)),
+                }
+                for each in setpoints
+            ]
+            command = {
+                "header": messages.header(self._stamp),
+                "joint_names": list(self.names),
+                "points": points,
+            }
+        self.port.publish(self.profile.controller.topic, command)
+
+    @asynccontextmanager
+    async def _owning(self, job: Job, lease: int) -> AsyncIterator[None]:
+        """Takes the head from whoever has it, and waits for rest. However the job ends, the head stops."""
+        if not lease:
+            self._end_lease("preempted", "a new goal took over")
+        self._end_job(Refusal("preempted", "a new goal took over"))
+        self._job = job
+        try:
+            await self.until(
+                self._is_at_rest, self.settings.silence + self.settings.patience, "rest of the head"
+            )
+            yield
+        finally:
+            if self._job is job:
+                self._end_job(None)
+
+    def _end_job(self, stop: Refusal | None) -> None:
+        if self._job:
+            self._job.stop = stop
+        self._stop_due |= self._following
+        self._job, self._following = None, False
+
+    async def _follow(self, job: Job, route: goals.Route, speeds: np.ndarray) -> None:
+        """Returns when the measured joints rest at the route's end."""
+        settings = self.settings
+        async with self._owning(job, job.request.lease):
+            path = Path(route(self._rest_position()), speeds)
+            self._release_fixation()
+            self._gate.begin(self._now, path, *self._homing.raw_limits)
+            self._following = True
+            deadline = self._now + path.duration / SLOWEST_PACE + settings.patience
+            while True:
+                seen = self._stamp
+                await self.until(lambda seen=seen: self._stamp != seen)  # type: ignore[misc]
+                behind = np.abs(self._gate.setpoint(self._now) - self._position)
+                remaining = np.abs(path.at(path.duration) - self._position)
+                job.feedback({"remaining": remaining.max()})
+                if self._gate.has_finished(self._now):
+                    deadline = min(deadline, self._now + settings.patience)
+                    if remaining.max() < settings.tolerance and self._is_at_rest():
+                        self._following = False
+                        return
+                if behind.max() > settings.following_error:
+                    name = self.names[behind.argmax()]
+                    raise Refusal("stuck", f"{name} is {behind.max():.2f} rad behind its command")
+                if self._now > deadline:
+                    name = self.names[remaining.argmax()]
+                    raise Refusal("timeout", f"{name} stopped {remaining.max():.4f} rad from its goal")
+
+    def _is_at_rest(self) -> bool:
+        if self._stop_due or self._hold_due or not self._gate.is_resting(self._now):
+            return False
+        return self._history.speed(self._stamp, SECOND // 20) < AT_REST
+
+    def _rest_position(self) -> np.ndarray:
+        """The setpoint where a joint rests on it, so that one that sags does not creep from move to move."""
+        setpoint = self._gate.setpoint(self._now)
+        return np.where(np.abs(setpoint - self._position) < self.settings.tolerance, setpoint, self._position)
+
+    def _in_base(self, target: Message) -> np.ndarray:
+        """A point in a moving link is where that link was at the point's stamp."""
+        point, link = messages.to_vector(target.point), target.header.frame_id or self.profile.base
+        if not np.isfinite(point).all():
             raise Refusal("bad_request", "the target is not finite")
-        # A point in a moving link is where that link was at its stamp.
-        then = self._joints(messages.stamp_of(target)) if messages.stamp_of(target) else self._joints()
-        link = target.header.frame_id or self.profile.base
+        then = self._homing.angles(self._history.at(messages.stamp_of(target) or self._stamp))
         if self.robot.moving(link) and not then:
             raise Refusal(
                 "bad_request",
                 f"the joints at the target's stamp are no longer known; give it in {self.profile.base}",
             )
-        point = transform(self.robot.pose(link, then), messages.to_vector(target.point))
-        now = dict(zip(self.names, (start + offsets).tolist(), strict=True))
-        try:
-            poses = [look_at(self.robot, point, now, eyes_only) for eyes_only in (True, False)]
-        except InputError as error:
-            raise Refusal("unreachable", str(error)) from None
-        if np.linalg.norm(self.robot.pose(self.robot.rig().left, poses[1])[:3, 3] - point) < NEAREST_TARGET:
-            raise Refusal("unreachable", f"the target is closer than {NEAREST_TARGET} m to the camera")
-        waypoints = [np.array([pose[name] for name in self.names]) - offsets for pose in poses]
-        await self._run(job, [start, *waypoints], self._limits[2] * self.settings.speed)
-        self._fixation_id, self._fixated = self._fixation_id + 1, True
-        header = messages.header(self._raw.newest, self.profile.base)
-        self.port.publish(
-            "fixation", {"header": header, "id": self._fixation_id, "point": messages.xyz(point)}
-        )
-        return {"fixation_id": self._fixation_id}
+        return transform(self.robot.pose(link, then), point)
 
-    async def set_offset(self, job: Job) -> Fields:
-        request = job.request
-        if not self._alive:
-            raise Refusal("dropout", "no joint states are coming")
-        asked = messages.nanoseconds(request.stamp)
-        await self.until(
-            lambda: self._raw.newest >= asked and self._raw.at(self._raw.newest - SECOND // 10),
-            1,
-            "joint states at that stamp",
-        )
-        stamp = asked or self._raw.newest
-        if not (raw := self._raw.at(stamp)):
-            raise Refusal("bad_request", "the encoders' readings at that stamp are not known")
-        if self._job or self._raw.speed(stamp) > AT_REST:
-            raise Refusal("moving", "the head must be at rest")
-        names = list(request.name) or self._unhomed()
-        true = self._named(
-            names, request.position if len(request.position) else [raw.get(name, 0.0) for name in names]
-        )
-        for name, angle in true.items():
-            if not self.robot.joints[name].lower - 0.1 <= angle <= self.robot.joints[name].upper + 0.1:
-                raise Refusal("bad_request", f"{name} cannot be at {angle:.3f}, beyond its limits")
-        self._offsets |= {name: angle - raw[name] for name, angle in true.items()}
-        self._release()
-        return {"message": ", ".join(f"{name}: offset {self._offsets[name]:+.4f} rad" for name in true)}
+    def _distrust_encoders(self, reason: str, hold: bool) -> None:
+        """With `hold`, a fresh reading replaces the controller's setpoint, which may mean another place."""
+        if reason != self._trouble:
+            self.port.log(ERROR, f"{reason}: only absolute joints are still homed")
+        self._trouble = reason
+        self._hold_due |= hold
+        self._end_job(Refusal("dropout", reason))
+        self._end_lease("dropout", reason)
+        self._release_fixation()
+        self._homing.forget()
+        self._history.clear()
 
-    async def _run(self, job: Job, waypoints: list[np.ndarray], speeds: np.ndarray) -> None:
-        """Follows raw waypoints, and returns when the measured joints rest at the last.
+    def _end_lease(self, error: str, message: str) -> None:
+        self._lease, self._lease_ended = self._lease + 1, (error, message)
+        self.port.publish("head/lease", {"id": self._lease, "error": error, "message": message})
 
-        Any other end holds.
-        """
-        if self._job:
-            self._job.stop = Refusal("preempted", "a new goal took over")
-        self._job, settings = job, self.settings
-        self._release()
-        motion = Motion.through(waypoints, speeds)
-        began = self._raw.newest
-        seen = self._raw.newest
-        self._setpoint = waypoints[-1]
-        if self.profile.controller.type == "trajectory":
-            self._send_trajectory(motion.times[1:], motion.positions[1:])
-        try:
-            while True:
-                await self._next_state(seen)
-                seen, elapsed = self._raw.newest, (self._raw.newest - began) / SECOND
-                if self.profile.controller.type == "forward":
-                    self.port.publish(self.profile.controller.topic, {"data": motion.at(elapsed).tolist()})
-                behind = np.abs(motion.at(elapsed) - self._position())
-                remaining = np.abs(waypoints[-1] - self._position())
-                job.feedback({"remaining": remaining.max()})
-                if (
-                    elapsed >= motion.times[-1]
-                    and remaining.max() < settings.tolerance
-                    and self._raw.speed(seen, SECOND // 20) < AT_REST
-                ):
-                    return
-                if behind.max() > settings.following_error:
-                    raise Refusal(
-                        "stuck", f"{self.names[behind.argmax()]} is {behind.max():.2f} rad behind its command"
-                    )
-                if elapsed > motion.times[-1] + settings.patience:
-                    raise Refusal(
-                        "timeout",
-                        f"{self.names[remaining.argmax()]} stopped {remaining.max():.4f} rad from its goal",
-                    )
-        except Exception:
-            if self._job is job and self._alive:
-                self._hold()
-            raise
-        finally:
-            if self._job is job:
-                self._job = None
+    def _age(self, topic: str) -> float:
+        return self.port.now() - self._heard.get(topic, -np.inf)
 
-    async def _next_state(self, seen: int) -> None:
-        patience = self.settings.silence + self.settings.patience
-        await self.until(lambda: self._raw.newest != seen, patience, "joint state with a newer stamp")
-
-    def _hold(self) -> None:
-        self._setpoint = self._position()
-        if self.profile.controller.type == "trajectory":
-            self._send_trajectory(np.array([SHORTEST_MOVE / 5]), self._setpoint[None])
-        else:
-            self.port.publish(self.profile.controller.topic, {"data": self._setpoint.tolist()})
-
-    def _send_trajectory(self, times: np.ndarray, positions: np.ndarray) -> None:
-        # No stamp: the controller starts at once.
-        points = [
-            {"positions": row.tolist(), "time_from_start": messages.time(round(time * SECOND))}
-            for time, row in zip(times, positions, strict=True)
-        ]
-        self.port.publish(self.profile.controller.topic, {"joint_names": list(self.names), "points": points})
-
-    def _lose(self, reason: str) -> None:
-        """The encoders can no longer be trusted, and the controller's setpoint may mean another place."""
-        self.port.log(ERROR, f"{reason}: the head is no longer homed")
-        if self._job:
-            self._job.stop = Refusal("dropout", reason)
-        self._release()
-        self._alive, self._hold_on_return, self._job = False, True, None
-        self._offsets = dict.fromkeys(self.profile.absolute, 0.0)
-        self._raw.clear()
+    def _silent_topic(self) -> str:
+        silent = [topic for topic in self._watched if self._age(topic) > self.settings.silence]
+        return silent[-1] if silent else ""
 
     def _check_silence(self) -> None:
-        if self._alive and (topic := self._silent()):
-            if self._job:
-                self._hold()
-            self._lose(f"{topic} was silent for {self.settings.silence:g} s")
+        if self._alive and (topic := self._silent_topic()):
+            self._alive = False
+            self._distrust_encoders(f"{topic} was silent for {self.settings.silence:g} s", hold=True)
 
-    def _silent(self) -> str:
-        watched = ("joint_states", "hardware/joint_states")[: 1 + self.settings.watch_hardware]
-        return next(
-            (
-                topic
-                for topic in watched
-                if self.port.now() - self._heard.get(topic, -1e9) > self.settings.silence
-            ),
-            "",
-        )
+    def _check_alive(self) -> None:
+        if not self._alive:
+            raise Refusal("dropout", "no joint states are coming")
 
-    def _check_ready(self) -> None:
+    def _check_lease(self, lease: int) -> None:
+        if lease and lease != self._lease:
+            raise Refusal(*self._lease_ended)
+
+    def _check_ready(self, lease: int) -> None:
         if not (self.profile.limits_confirmed or self.settings.allow_assumed_limits):
             raise Refusal(
                 "limits_assumed",
                 "check the URDF's limits on the real head, then set limits_confirmed in its profile",
             )
+        self._check_alive()
+        self._check_lease(lease)
+
+    def _report_state(self) -> None:
         if not self._alive:
-            raise Refusal("dropout", "no joint states are coming")
+            waiting = f"waiting for {self._silent_topic() or 'joint_states'} with {', '.join(self.names)}"
+            self.state = ERROR if self._trouble else WARN, waiting
+        elif unhomed := self._homing.unhomed:
+            self.state = WARN, f"not homed: {', '.join(unhomed)}" + f"; {self._trouble}" * bool(self._trouble)
+        else:
+            self.state = OK, "homed"
 
-    def _named(self, names: list[str], angles: list[float]) -> dict[str, float]:
-        if len(names) != len(angles) or len(set(names)) != len(names) or not np.isfinite(angles).all():
-            raise Refusal("bad_request", "each joint needs to be named once, with one finite angle")
-        for name in names:
-            if name not in self.names:
-                raise Refusal("bad_request", f"the head has no joint {name!r}; {nearest(name, self.names)}")
-        return dict(zip(names, map(float, angles), strict=True))
-
-    def _release(self) -> None:
+    def _release_fixation(self) -> None:
         if self._fixated:
             self._fixated = False
-            self.port.publish(
-                "fixation",
-                {
-                    "header": messages.header(max(self._raw.newest, 0), self.profile.base),
-                    "id": self._fixation_id,
-                    "released": True,
-                },
-            )
+            self._publish_fixation(released=True)
 
-    def _unhomed(self) -> list[str]:
-        return [name for name in self.names if name not in self._offsets]
-
-    def _position(self) -> np.ndarray:
-        return np.array(list(self._raw.latest.values()))
-
-    def _start(self) -> np.ndarray:
-        """The setpoint where the joint rests on it, so that a joint that sags does not creep from move to
-        move."""
-        position = self._position()
-        return (
-            position
-            if self._setpoint is None
-            else np.where(
-                np.abs(self._setpoint - position) < self.settings.tolerance, self._setpoint, position
-            )
-        )
-
-    def _joints(self, stamp: int | None = None) -> dict[str, float]:
-        raw = self._raw.latest if stamp is None else self._raw.at(stamp)
-        return {name: angle + self._offsets[name] for name, angle in raw.items() if name in self._offsets}
+    def _publish_fixation(self, **fields: object) -> None:
+        header = messages.header(self._stamp, self.profile.base)
+        self.port.publish("fixation", {"header": header, "id": self._fixation_id, **fields})

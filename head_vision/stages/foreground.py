@@ -45,7 +45,8 @@ class ForegroundDetection(MemoryStage[Settings]):
             return False
         if "localization/pose" in frame.parts:
             joints = joints | messages.to_joints(frame.parts["localization/pose"])
-        found = self._detector.detect(messages.to_rgb(frame.parts["image_raw"]), joints)
+        found = self._detector.detect(self.rgb(frame.parts["image_raw"]), joints)
+        self.state = OK, found.reason and f"unknown: {found.reason}"
         for name in ("mask", "known"):
             if port.wanted(f"foreground/{name}"):
                 port.publish(f"foreground/{name}", messages.image(header, getattr(found, name)))

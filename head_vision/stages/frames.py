@@ -4,6 +4,10 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
+import numpy as np
+
+from head_core import Camera
+from head_core.images import BitDepth
 from head_core.settings import setting
 from head_vision import messages
 from head_vision.messages import SECOND, Fields, Message
@@ -15,6 +19,10 @@ SILENT_AFTER = 2.0  # seconds
 
 class FrameSettings(StageSettings):
     image_transport: Literal["raw", "compressed"] = setting("raw", "How the camera's images come.")
+    images: Literal["auto", "raw", "rectified"] = setting(
+        "auto",
+        "Whether the camera's images are rectified already. `auto`: if their topic's name says `rect`.",
+    )
     joint_wait: float = setting(
         0.2, "How long a frame waits for the joints at its stamp, in seconds of stamps.", 0, 2
     )
@@ -28,14 +36,11 @@ class Frame:
     stamp: int
     parts: dict[str, Message]
     joints: dict[str, float]  # at the exposure; empty if they did not come
+    frame_id: str  # of the results
 
     @property
     def header(self) -> Fields:
         return messages.header(self.stamp, self.frame_id)
-
-    @property
-    def frame_id(self) -> str:
-        return next(iter(self.parts.values())).header.frame_id
 
 
 class Waiting(Exception):
@@ -47,7 +52,13 @@ class FrameStage(Stage[F]):
 
     def __init__(self, settings: F, port: Port, topics: tuple[str, ...], rig: str = "") -> None:
         super().__init__(settings, port)
-        self.sync, self.history = Synchronizer(topics), JointHistory()
+        self.sync, self.history = (
+            Synchronizer(topics),
+            JointHistory(self.head.profile.joints if self.head else None),
+        )
+        # A camera's driver often names a frame that the robot's description does not have.
+        self.optical_frame = self.head.rig(rig).left if self.head else ""
+        self._bit_depth = BitDepth()
         self.infos: dict[str, Message] = {}  # the latest of each; their stamps are not trusted
         self.needs_joints, self.needs_info = False, set[str]()
         self.time_offset = messages.exposure_offset(self.head, rig)
@@ -55,8 +66,8 @@ class FrameStage(Stage[F]):
         self._arrivals = deque[tuple[int, float]](maxlen=30)
         self._latencies = deque[float](maxlen=100)
         self._heard, self._last_set = dict[str, float](), port.now()
-        self._taken, self._ended = 0, False
-        self.last_obstacle = ""  # why a frame was last skipped
+        self._taken, self._repeated, self._ended = 0, 0, False
+        self._last_obstacle = ""  # why a frame was last skipped
 
     def process(self, frame: Frame) -> bool:
         """Says whether there was anything to do."""
@@ -67,9 +78,11 @@ class FrameStage(Stage[F]):
         if topic == "head/joint_states":
             self.history.add(message)
         elif topic in self.sync.queues:
+            before = self.sync.newest
             if self.sync.add(topic, message):
                 self.reset()
             if topic == next(iter(self.sync.queues)):
+                self._repeated += messages.stamp_of(message) == before
                 self.figures["received"] += 1
                 self._arrivals.append((self.sync.newest, self._heard[topic]))
         else:
@@ -88,10 +101,11 @@ class FrameStage(Stage[F]):
         )
         self.state = OK, ""
         try:
-            if not self.process(Frame(stamp, parts, self.history.at(stamp + self.time_offset))):
+            frame_id = self.optical_frame or next(iter(parts.values())).header.frame_id
+            if not self.process(Frame(stamp, parts, self.history.at(stamp + self.time_offset), frame_id)):
                 return False
         except Waiting as reason:
-            self.state, self.last_obstacle = (WARN, str(reason)), str(reason)
+            self.state, self._last_obstacle = (WARN, str(reason)), str(reason)
             self.figures["skipped"] = self.figures.get("skipped", 0) + 1
             return False
         self._latencies.append(self.port.now() - dict(self._arrivals).get(stamp, self._last_set))
@@ -102,19 +116,45 @@ class FrameStage(Stage[F]):
         """No more joints will come, so no frame waits for them."""
         self._ended = True
 
+    def losses(self) -> list[str]:
+        """After a replay: which frames gave no result of their own, and why."""
+        said = (
+            [f"{self.figures['skipped']} frames skipped: {self._last_obstacle}"]
+            if self._last_obstacle
+            else []
+        )
+        if self._repeated:
+            said.append(f"{self._repeated} frames repeat the stamp of the frame before, and share its row")
+        if not self._taken:
+            said.append(self.why_silent())
+        elif unpaired := self.figures["received"] - self._taken:
+            said.append(f"{unpaired} frames came out of order, or had no partner within sync_tolerance")
+        return said
+
     def info(self, topic: str) -> Message:
         if topic not in self.infos:
             raise Waiting(f"waiting for {topic}")
         return self.infos[topic]
+
+    def is_rectified(self, image_topic: str) -> bool:
+        if self.settings.images == "auto":
+            return messages.is_rectified(self.port.resolve(image_topic))
+        return self.settings.images == "rectified"
+
+    def camera(self, image_topic: str, info_topic: str) -> Camera:
+        """The one that describes this topic's images."""
+        return messages.to_camera(self.info(info_topic), self.is_rectified(image_topic))
+
+    def rgb(self, image: Message) -> np.ndarray:
+        return messages.to_rgb(image, self._bit_depth)
 
     def _ready(self, stamp: int) -> bool:
         if self.port.every_frame and not self._ended and self.needs_info - self.infos.keys():
             return False  # a bag may bring its first image before the calibration
         exposure, newest = stamp + self.time_offset, self.history.newest
         coming = not self._ended and (self.needs_joints or newest >= max(exposure - SECOND, 0))
-        return (
-            not coming or newest >= exposure or self.sync.newest - stamp >= self.settings.joint_wait * SECOND
-        )
+        has_waited = self.sync.newest - stamp >= self.settings.joint_wait * SECOND
+        return not coming or self.history.has_passed(exposure) or has_waited
 
     def why_silent(self) -> str:
         now, sync = self.port.now(), self.sync

@@ -83,13 +83,7 @@ class Host:
     def trouble(self) -> str:
         """After a replay: what kept frames from being processed."""
         said = [f"{text} ({count} times)" for text, count in self.faults.counts.most_common(3)]
-        if isinstance(stage := self.stage, FrameStage):
-            if stage.last_obstacle:
-                said.append(f"{stage.figures['skipped']} frames skipped: {stage.last_obstacle}")
-            if stage.figures["dropped"] or not (self.frames or said):
-                unpaired = f"{stage.figures['dropped']} frames had no partner"
-                said.append(stage.state[1] or (unpaired if self.frames else stage.why_silent()))
-        return "; ".join(said)
+        return "; ".join(said + (self.stage.losses() if isinstance(self.stage, FrameStage) else []))
 
     def _advance(self, name: str, job: Job, coroutine: Coroutine) -> bool:
         """Says whether the job goes on."""

@@ -134,6 +134,9 @@ class _Port:
     def publish(self, topic: str, fields: Fields) -> None:
         self._bus.publish(self._placement.resolve(topic), build(self.host.gives[topic], fields))
 
+    def resolve(self, topic: str) -> str:
+        return self._placement.resolve(topic)
+
     def wanted(self, topic: str) -> bool:
         return self._bus.wanted(self._placement.resolve(topic))
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from head_core.geometry import wrap
 from head_core.settings import setting
-from head_vision import messages, results, warmup
+from head_vision import results, warmup
 from head_vision.messages import SECOND, Fields
 from head_vision.stages.base import ERROR, OK, Job, Port, Refusal
 from head_vision.stages.frames import Frame, Waiting
@@ -12,6 +12,7 @@ from head_vision.stages.memory import MemorySettings, MemoryStage
 from persistent_bg import BackgroundStore, Localizer
 from persistent_bg.localizer import LocalizationSettings
 from persistent_bg.pose import Pose
+from persistent_bg.same_room import LARGEST_SHIFT, Finding, check_base
 
 CHECK_PERIOD = SECOND // 2  # between drift checks while nobody reads the pose, and between searches that fail
 CHECK_SPEED = 0.1  # rad/s: on a faster head, a small time offset would look like drift
@@ -23,7 +24,7 @@ class Settings(MemorySettings):
         0.01, "Radians between encoders and vision that are reported as drift.", 1e-4, 1
     )
     base_limit: float = setting(
-        0.025, "Metres that the base may have moved for homing to go ahead.", 1e-3, 10
+        LARGEST_SHIFT, "Metres that the base may have moved for homing to go ahead.", 1e-3, 10
     )
     localizer: LocalizationSettings = LocalizationSettings()
 
@@ -56,11 +57,13 @@ class Localization(MemoryStage[Settings]):
         check = (
             has_encoders
             and frame.stamp - self._checked_at >= CHECK_PERIOD
-            and self.history.speed(frame.stamp + self.time_offset) < CHECK_SPEED
+            and self.history.speed(frame.stamp + self.time_offset, names=self._localizer.room.head.carriers)
+            < CHECK_SPEED
         )
         if wanted or check:
             self._pose = self._find(frame, solved)
-            self.port.publish("localization/pose", results.head_pose(frame.header, self._pose, solved))
+            pose = results.head_pose(frame.header, self._pose, solved, self._localizer.reason)
+            self.port.publish("localization/pose", pose)
         if check:
             self._checked_at = frame.stamp
             if self._pose:
@@ -72,10 +75,10 @@ class Localization(MemoryStage[Settings]):
             self.state = (
                 ERROR,
                 f"the encoders are {np.degrees(self.figures['encoder_error']):.1f}° from what the "
-                "camera sees; home the head",
+                "camera sees: they slipped, or the base has moved",
             )
         elif wanted and self._pose is None:
-            self.state = OK, "the image does not match the store"
+            self.state = OK, f"unknown: {self._localizer.reason}"
         return wanted or check
 
     async def localize(self, job: Job) -> Fields:
@@ -89,23 +92,18 @@ class Localization(MemoryStage[Settings]):
             raise Refusal(
                 "unsure", f"{store.path} was taught without homed encoders, so its angles are not the head's"
             )
-        image = messages.to_rgb(frame.parts["image_raw"])
+        image = self.rgb(frame.parts["image_raw"])
         if (pose := self._localizer.locate(image, joints)) is None:
-            raise Refusal("unsure", "the image matches no taught direction well enough")
-        if (
-            job.request.homing
-            and (moved := self._localizer.displacement(image, pose) or 0) > self.settings.base_limit
-        ):
-            raise Refusal(
-                "unsure",
-                f"parallax shows the camera {100 * moved:.0f} cm from where it was taught: the base "
-                "has moved",
-            )
+            raise Refusal("unsure", self._localizer.reason)
+        if job.request.homing:
+            verdict = check_base(self._localizer, image, pose, self.settings.base_limit)
+            if verdict.finding != Finding.SAME:
+                raise Refusal("base_moved" if verdict.finding == Finding.MOVED else "unsure", verdict.reason)
         return {"pose": results.head_pose(frame.header, pose, self._localizer.room.head.profile.solved)}
 
     def _find(self, frame: Frame, solved: tuple[str, ...]) -> Pose | None:
         """From the encoders, else from the last frame, else by a search."""
-        image, joints = messages.to_rgb(frame.parts["image_raw"]), frame.joints
+        image, joints = self.rgb(frame.parts["image_raw"]), frame.joints
         starts = [joints] if all(name in joints for name in solved) else []
         starts += [joints | {name: self._pose.joints[name] for name in solved}] if self._pose else []
         for near in starts if self.settings.localizer.preset == "default" else ():

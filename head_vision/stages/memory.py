@@ -1,15 +1,15 @@
 """What the stages that use the store share."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeVar
 
-from head_core import Camera
+from head_core import Camera, InputError
 from head_core.settings import setting
-from head_vision import messages
 from head_vision.stages.base import Port
 from head_vision.stages.frames import Frame, FrameSettings, FrameStage, Waiting
 from persistent_bg import BackgroundStore
-from persistent_bg.store import StoreError
+from persistent_bg.store_file import StoreError
 
 RETRY_AFTER = 1.0  # seconds between two tries at a store that was refused
 
@@ -29,8 +29,7 @@ class MemoryStage(FrameStage[M]):
         self.needs_info = {"camera_info"}
         self.path = Path(settings.store).expanduser()
         self._store: BackgroundStore | None = None
-        self._file: tuple[int, int] | None = None
-        self._refused: tuple[float, StoreError] | None = None
+        self._refused = -RETRY_AFTER, ""  # when and why
         self._checked: Camera | None = None
 
     def opened(self, store: BackgroundStore) -> None:
@@ -41,7 +40,7 @@ class MemoryStage(FrameStage[M]):
         if self.path.is_file():
             try:
                 self._open()
-            except StoreError:
+            except (StoreError, InputError):
                 return  # the first frame reports it
 
     def reset(self) -> None:
@@ -51,16 +50,18 @@ class MemoryStage(FrameStage[M]):
     def close(self) -> None:
         if self._store is not None:
             self._store.close()
-        self._store = self._file = self._checked = None
+        self._store = self._checked = None
 
     def store(self) -> BackgroundStore:
-        """Opened when the file appears or is replaced, and checked against the camera."""
+        """Opened when the file appears or is replaced, and checked against the camera and the head."""
         if not self.path.is_file():
             raise Waiting(f"there is no store at {self.path} yet; teach the room")
         store = self._open()
-        camera = messages.to_camera(self.info("camera_info"))
+        camera = self.camera("image_raw", "camera_info")
         if camera != self._checked:
             store.check_camera(camera)
+            if self.head:
+                store.check_head(self.head)
             self._checked = camera
         return store
 
@@ -75,17 +76,23 @@ class MemoryStage(FrameStage[M]):
         return frame.joints
 
     def _open(self) -> BackgroundStore:
-        status = self.path.stat()
-        if self._store is None or (status.st_dev, status.st_ino) != self._file:
-            if self._refused and self.port.now() - self._refused[0] < RETRY_AFTER:
-                raise StoreError(str(self._refused[1]))
-            MemoryStage.close(self)
+        if self._store is not None:
             try:
-                store = BackgroundStore.open(self.path, self.writes)
-            except StoreError as error:
-                self._refused = self.port.now(), error
+                with self._store.reading():
+                    return self._store
+            except StoreError:  # the file is no longer the store that was opened
+                MemoryStage.close(self)
+        when, why = self._refused
+        if why and self.port.now() - when < RETRY_AFTER:
+            raise StoreError(why)
+        with ExitStack() as on_failure:
+            try:
+                store = on_failure.enter_context(BackgroundStore.open(self.path, self.writes))
+                self.opened(store)
+            except (StoreError, InputError) as error:
+                self._refused = self.port.now(), str(error)
                 raise
-            self.opened(store)
-            self._store, self._file = store, (status.st_dev, status.st_ino)
-            self.needs_joints = bool(store.head and set(store.head.carriers) - set(store.head.profile.solved))
-        return self._store
+            on_failure.pop_all()
+        self._store = store
+        self.needs_joints = bool(store.head and set(store.head.carriers) - set(store.head.profile.solved))
+        return store

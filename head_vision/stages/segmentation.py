@@ -6,7 +6,9 @@ from typing import Literal
 import numpy as np
 
 from active_seg import FixationSegmenter
-from active_seg.geometry import DEPTH_BASELINE, StereoGeometry
+from active_seg.geometry import StereoGeometry, from_depth_camera
+from active_seg.hypothesis import ObjectHypothesis
+from active_seg.plane import Plane
 from active_seg.segmenter import Segmentation as Result
 from active_seg.settings import SegmentationSettings
 from head_core.geometry import transform
@@ -17,6 +19,7 @@ from head_vision.stages.base import OK, Port
 from head_vision.stages.frames import Frame, FrameSettings, FrameStage, Waiting
 
 OUTPUTS = ("mask", "labels", "object", "points", "markers")
+OUTSIDE = "the fixation is outside the image"
 
 
 class Settings(FrameSettings):
@@ -24,6 +27,9 @@ class Settings(FrameSettings):
     source: Literal["disparity", "depth"] = setting("disparity", "`depth` is for a registered RGB-D camera.")
     sync_tolerance: float = setting(
         0.015, "Seconds by which the stamps of colour and `depth` may differ.", 0, 0.1
+    )
+    depth_scale: float = setting(
+        0.0, "Metres for each unit of `depth`. 0: millimetres in 16 bits, and metres in floats.", 0, 1000
     )
     segmenter: SegmentationSettings = SegmentationSettings()
 
@@ -72,14 +78,14 @@ class Segmentation(FrameStage[Settings]):
         )
         if fixation is None or fixation.released:
             if self._following is not None:
-                self._publish(frame, self._following.id, None)
+                self._publish_object(frame, self._following.id, None, None, "the fixation was released")
             self._following, self.state = None, (OK, "nothing is fixated")
             return False
         if not any(self.port.wanted(f"segmentation/{name}") for name in OUTPUTS):
             self.state = OK, "nobody reads the results"
             return False
 
-        disparity, geometry = self._measurements(frame)
+        image, disparity, geometry = self._measurements(frame)
         if self._segmenter is None or self._segmenter.geometry.camera.size != geometry.camera.size:
             self._segmenter = FixationSegmenter(
                 geometry.camera, geometry.baseline, **self.settings.segmenter.model_dump()
@@ -87,32 +93,29 @@ class Segmentation(FrameStage[Settings]):
             self._following = None
         if fixation is not self._following:
             point = self._in_camera(fixation, frame)
-            pixel = geometry.project(point) if point[2] > 0 else np.full(2, -1)
+            pixel = geometry.project(point)
             if not geometry.camera.holds(pixel):
-                self._publish(frame, fixation.id, None)
-                raise Waiting("the fixation is outside the image")
+                self._publish_object(frame, fixation.id, None, None, OUTSIDE)
+                raise Waiting(OUTSIDE)
             self._segmenter.fixate(pixel)
             self._following = fixation
         pose = self._camera_pose(frame)
-        image = messages.to_rgb(frame.parts["rect/image"])
-        self._publish(
-            frame,
-            fixation.id,
-            self._segmenter.update(
-                image, disparity, geometry=geometry, up=None if pose is None else pose[2, :3]
-            ),
+        result = self._segmenter.update(
+            image, disparity, geometry=geometry, up=None if pose is None else pose[2, :3]
         )
+        self._publish_masks(frame, result)
+        self._publish_object(frame, fixation.id, result.object, result.plane, result.reason)
+        self.state = OK, result.reason and f"no object: {result.reason}"
         return True
 
-    def _measurements(self, frame: Frame) -> tuple[np.ndarray, StereoGeometry]:
+    def _measurements(self, frame: Frame) -> tuple[np.ndarray, np.ndarray, StereoGeometry]:
+        image = self.rgb(frame.parts["rect/image"])
         if self.settings.source == "depth":
-            geometry = StereoGeometry(
-                messages.to_camera(self.info("rect/camera_info"), rectified=True).pinhole, DEPTH_BASELINE
-            )
-            return geometry.scale / messages.to_depth(frame.parts["depth"]), geometry
+            metres = messages.to_depth(frame.parts["depth"], self.settings.depth_scale)
+            return from_depth_camera(image, metres, self.camera("rect/image", "rect/camera_info"))
         head, rig = self.head, self.settings.rig
         error = head.rig(rig).vergence_error if head and head.verging(rig) else 0.0
-        return results.to_disparity(frame.parts["disparity"], frame.parts["rect/camera_info"], error)
+        return image, *results.to_disparity(frame.parts["disparity"], frame.parts["rect/camera_info"], error)
 
     def _camera_pose(self, frame: Frame) -> np.ndarray | None:
         link = self.head and self.head.rig(self.settings.rig).left
@@ -123,7 +126,7 @@ class Segmentation(FrameStage[Settings]):
     def _in_camera(self, fixation: Message, frame: Frame) -> np.ndarray:
         point = messages.to_vector(fixation.point)
         given_in = fixation.header.frame_id
-        if given_in in ("", frame.frame_id):
+        if given_in in ("", frame.frame_id, frame.parts["rect/image"].header.frame_id):
             return point
         if self.head is None:
             raise Waiting(
@@ -134,12 +137,21 @@ class Segmentation(FrameStage[Settings]):
             raise Waiting("waiting for head/joint_states, to find the fixation in the image")
         return transform(np.linalg.solve(pose, self.head.pose(given_in, frame.joints)), point)
 
-    def _publish(self, frame: Frame, fixation_id: int, result: Result | None) -> None:
+    def _publish_masks(self, frame: Frame, result: Result) -> None:
+        """In the pixels of the image that came in, which a depth camera's lens may distort."""
+        for name, pixels in (("mask", result.mask), ("labels", result.labels)):
+            if self.port.wanted(f"segmentation/{name}"):
+                if self.settings.source == "depth":
+                    camera = self.camera("rect/image", "rect/camera_info")
+                    pixels = camera.pinhole.resample(pixels.view(np.uint8), camera, blend=False).view(
+                        pixels.dtype
+                    )
+                self.port.publish(f"segmentation/{name}", messages.image(frame.header, pixels))
+
+    def _publish_object(
+        self, frame: Frame, fixation_id: int, found: ObjectHypothesis | None, plane: Plane | None, reason: str
+    ) -> None:
         port, header = self.port, frame.header
-        found, plane = (result.object, result.plane) if result else (None, None)
-        for name in ("mask", "labels"):
-            if result and port.wanted(f"segmentation/{name}"):
-                port.publish(f"segmentation/{name}", messages.image(header, getattr(result, name)))
         if port.wanted("segmentation/points"):
             points, colours = (
                 (found.points, found.colours) if found else (np.empty((0, 3)), np.empty((0, 3), np.uint8))
@@ -147,4 +159,4 @@ class Segmentation(FrameStage[Settings]):
             port.publish("segmentation/points", messages.cloud(header, points, colours))
         if port.wanted("segmentation/markers"):
             port.publish("segmentation/markers", results.markers(header, found, plane))
-        port.publish("segmentation/object", results.hypothesis(header, fixation_id, found, plane))
+        port.publish("segmentation/object", results.hypothesis(header, fixation_id, found, plane, reason))

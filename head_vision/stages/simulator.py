@@ -43,8 +43,12 @@ class Simulator(Stage[Settings]):
             self.mechanics.follow(list(self.profile.joints), [0.0], [list(message.data)])
         else:
             times = [messages.nanoseconds(point.time_from_start) / SECOND for point in message.points]
+            stamp = messages.stamp_of(message)
             self.mechanics.follow(
-                list(message.joint_names), times, [list(point.positions) for point in message.points]
+                list(message.joint_names),
+                times,
+                [list(point.positions) for point in message.points],
+                (stamp - START) / SECOND if stamp else None,
             )
 
     def work(self) -> bool:

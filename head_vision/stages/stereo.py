@@ -1,7 +1,11 @@
-"""Raw image pairs to disparity, depth and a cloud."""
+"""Image pairs to disparity, depth and a cloud, all in the left camera's own frame."""
+
+import numpy as np
 
 from active_seg import StereoMatcher, StereoRig
+from active_seg.left_frame import LeftFrame
 from active_seg.stereo import StereoSettings
+from head_core import Camera, InputError
 from head_core.images import to_grey
 from head_core.settings import setting
 from head_vision import messages, results, warmup
@@ -43,7 +47,7 @@ class Stereo(FrameStage[Settings]):
         if not any(map(port.wanted, (*MATCHED, "rect/image", "rect/camera_info"))):
             self.state = OK, "nobody reads the results"
             return False
-        cameras = tuple(messages.to_camera(self.info(f"{side}/camera_info")) for side in ("left", "right"))
+        cameras = self._camera("left"), self._camera("right")
         if self._rig is None or self._rig.cameras != cameras:
             self._rig = StereoRig(
                 cameras[0], cameras[1], self.head, rig=self.settings.rig, align_rows=self.settings.align_rows
@@ -52,23 +56,34 @@ class Stereo(FrameStage[Settings]):
             raise Waiting(
                 f"the vergence is unknown: head/joint_states has no {missing[0]} at the image's stamp"
             )
-        left, right = map(messages.to_rgb, frame.parts.values())
-        pair = self._rig.rectify(left, to_grey(right), frame.joints)
-        geometry = pair.geometry
+        left, right = map(self.rgb, frame.parts.values())
+        pair = self._rig.rectify(to_grey(left), to_grey(right), frame.joints)
+        left_frame = LeftFrame(pair.geometry, cameras[0])
+        geometry = left_frame.geometry
+        image = cameras[0].resample(left, geometry.camera)
 
-        port.publish("rect/camera_info", messages.camera_info(header, geometry.camera, geometry.rotation))
+        port.publish("rect/camera_info", messages.camera_info(header, geometry.camera))
         if port.wanted("rect/image"):
-            port.publish("rect/image", messages.image(header, pair.left))
+            port.publish("rect/image", messages.image(header, image))
         if not any(map(port.wanted, MATCHED)):
             return True
-        disparity = pair.metric(self._matcher.match(pair.left, pair.right))
+        disparity = left_frame.disparity(pair.metric(self._matcher.match(pair.left, pair.right)))
         self.figures["disparities"] = len(self._matcher.searched)
         if port.wanted("disparity"):
-            port.publish(
-                "disparity", results.disparity_image(header, disparity, geometry, self._matcher.searched)
-            )
+            bounds = left_frame.bounds(self._matcher.searched)
+            port.publish("disparity", results.disparity_image(header, disparity, geometry, bounds))
         if port.wanted("depth"):
             port.publish("depth", messages.image(header, geometry.depth(disparity)))
         if port.wanted("points2"):
-            port.publish("points2", messages.cloud(header, geometry.cloud(disparity), pair.left))
+            port.publish("points2", messages.cloud(header, geometry.cloud(disparity), image))
         return True
+
+    def _camera(self, side: str) -> Camera:
+        image, info = f"{side}/image_raw", f"{side}/camera_info"
+        if self.needs_joints and self.is_rectified(image):
+            rotation = messages.to_camera(self.info(info)).rectification
+            if not np.allclose(rotation, np.eye(3).ravel(), atol=1e-4):
+                raise InputError(
+                    f"the {side} image is rectified for one vergence; eyes that verge need their raw images"
+                )
+        return self.camera(image, info)

@@ -1,12 +1,14 @@
 """Joins messages by their stamps."""
 
+import math
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from head_vision.messages import SECOND, Message, stamp_of, to_joints
 
 QUEUE = 12
+SAMPLES = 2000  # of each joint that are kept, at the least
 LONGEST_GAP = SECOND // 4  # joints are not interpolated across a longer one
 REWIND = SECOND // 4  # a stamp that goes back farther is a bag that loops, not a late message
 
@@ -63,51 +65,67 @@ class Synchronizer:
 
 
 class JointHistory:
-    """The last few seconds of joint states. It interpolates, and never extrapolates."""
+    """The last few seconds of each joint, from messages that may each hold only some. It interpolates, and
+    never extrapolates. With `names` it leaves out the rest of a robot."""
 
-    def __init__(self) -> None:
-        self._stamps = deque[int](maxlen=2000)
-        self._joints = deque[dict[str, float]](maxlen=2000)
-
-    @property
-    def newest(self) -> int:
-        return self._stamps[-1] if self._stamps else -1
-
-    @property
-    def latest(self) -> dict[str, float]:
-        return self._joints[-1] if self._joints else {}
+    def __init__(self, names: Collection[str] | None = None) -> None:
+        self._names = names
+        self._samples: dict[str, tuple[list[int], list[float]]] = {}
+        self.newest = -1  # stamp
 
     def add(self, message: Message) -> None:
         self.put(stamp_of(message), to_joints(message))
 
     def put(self, stamp: int, joints: dict[str, float]) -> None:
-        if stamp < self.newest - REWIND:
+        ours = {name: angle for name, angle in joints.items() if self._names is None or name in self._names}
+        if joints and not ours:
+            return
+        # Each joint is compared with its own past, since another publisher's stamps may lag.
+        before = (
+            [self._samples[name][0][-1] for name in ours if name in self._samples] if ours else [self.newest]
+        )
+        if stamp < max(before, default=stamp) - REWIND:
             self.clear()
-        if stamp > self.newest:
-            self._stamps.append(stamp)
-            self._joints.append(joints)
+        self.newest = max(self.newest, stamp)
+        for name, angle in ours.items():
+            stamps, angles = self._samples.setdefault(name, ([], []))
+            if not stamps or stamp > stamps[-1]:
+                stamps.append(stamp)
+                angles.append(angle)
+            if len(stamps) > 2 * SAMPLES:
+                del stamps[:SAMPLES], angles[:SAMPLES]
 
     def clear(self) -> None:
-        self._stamps.clear()
-        self._joints.clear()
+        self._samples.clear()
+        self.newest = -1
+
+    def has_passed(self, stamp: int) -> bool:
+        """Whether every joint that is still being published has been measured at or after a stamp."""
+        awaited = (stamp - LONGEST_GAP < stamps[-1] < stamp for stamps, _ in self._samples.values())
+        return self.newest >= stamp and not any(awaited)
 
     def at(self, stamp: int) -> dict[str, float]:
-        """The joints that were measured on both sides of a stamp; none if it is not covered."""
-        index = bisect_left(self._stamps, stamp)
-        if index < len(self._stamps) and self._stamps[index] == stamp:
-            return dict(self._joints[index])
-        if not 0 < index < len(self._stamps) or self._stamps[index] - self._stamps[index - 1] > LONGEST_GAP:
-            return {}
-        before, after = self._joints[index - 1], self._joints[index]
-        share = (stamp - self._stamps[index - 1]) / (self._stamps[index] - self._stamps[index - 1])
-        return {
-            name: angle + share * (after[name] - angle) for name, angle in before.items() if name in after
-        }
+        """The joints that were measured on both sides of a stamp."""
+        joints = {}
+        for name, (stamps, angles) in self._samples.items():
+            after = bisect_left(stamps, stamp)
+            if after < len(stamps) and stamps[after] == stamp:
+                joints[name] = angles[after]
+            elif 0 < after < len(stamps) and (gap := stamps[after] - stamps[after - 1]) <= LONGEST_GAP:
+                share = (stamp - stamps[after - 1]) / gap
+                joints[name] = angles[after - 1] + share * _turn(angles[after - 1], angles[after])
+        return joints
 
-    def speed(self, stamp: int, over: int = SECOND // 10) -> float:
-        """Of the fastest joint just before a stamp; infinite if that is not covered."""
+    def speed(self, stamp: int, over: int = SECOND // 10, names: Iterable[str] | None = None) -> float:
+        """Of the fastest of the named joints, or of all, just before a stamp; infinite if not covered."""
         before, after = self.at(stamp - over), self.at(stamp)
+        covered = (before.keys() & after.keys()).intersection(names or after)
         return max(
-            (abs(after[name] - before[name]) * SECOND / over for name in before.keys() & after.keys()),
+            (abs(_turn(before[name], after[name])) * SECOND / over for name in covered),
             default=float("inf"),
         )
+
+
+def _turn(start: float, end: float) -> float:
+    """The short way round, since an endless joint's encoder may wrap."""
+    return math.remainder(end - start, math.tau)

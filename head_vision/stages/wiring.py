@@ -19,18 +19,20 @@ JOINTS = "sensor_msgs/msg/JointState"
 CLOUD = "sensor_msgs/msg/PointCloud2"
 DISPARITY = "stereo_msgs/msg/DisparityImage"
 MARKERS, COMMAND = "visualization_msgs/msg/MarkerArray", "the controller's type"
-FIXATION, OBJECT, POSE, REGIONS = (
+FIXATION, LEASE, OBJECT, POSE, REGIONS = (
     f"head_vision_msgs/msg/{name}"
-    for name in ("Fixation", "ObjectHypothesis", "HeadPose", "ForegroundRegions")
+    for name in ("Fixation", "Lease", "ObjectHypothesis", "HeadPose", "ForegroundRegions")
 )
 COMMANDS = {"trajectory": "trajectory_msgs/msg/JointTrajectory", "forward": "std_msgs/msg/Float64MultiArray"}
-LATCHED = ("fixation", "activity/image", "activity/points", "truth/objects")
+LATCHED = ("fixation", "head/lease", "activity/image", "activity/points", "truth/objects")
 
 CALLS = {
     "localize": "head_vision_msgs/srv/Localize",
     "add_view": "head_vision_msgs/srv/AddView",
     "accept_change": "std_srvs/srv/Trigger",
+    "undo_change": "std_srvs/srv/Trigger",
     "freeze": "std_srvs/srv/SetBool",
+    "claim": "head_vision_msgs/srv/Claim",
     "set_offset": "head_vision_msgs/srv/SetOffset",
     "move": "head_vision_msgs/action/Move",
     "fixate": "head_vision_msgs/action/Fixate",
@@ -107,13 +109,13 @@ NODES = {
         "head_vision.stages.activity:Activity",
         takes={**_CAMERA, **_FOREGROUND},
         gives={"activity/image": IMAGE, "activity/points": CLOUD},
-        serves=("add_view", "accept_change", "freeze"),
+        serves=("add_view", "accept_change", "undo_change", "freeze"),
     ),
     "head_driver": Wiring(
         "head_vision.stages.driver:Driver",
         takes={"joint_states": JOINTS, "hardware/joint_states": JOINTS},
-        gives={"{command}": COMMAND, "head/joint_states": JOINTS, "fixation": FIXATION},
-        serves=("move", "fixate", "set_offset"),
+        gives={"{command}": COMMAND, "head/joint_states": JOINTS, "head/lease": LEASE, "fixation": FIXATION},
+        serves=("move", "fixate", "set_offset", "claim"),
     ),
     "head_behavior": Wiring(
         "head_vision.stages.behavior:Behavior",
@@ -125,10 +127,11 @@ NODES = {
             "{narrow}/segmentation/object": OBJECT,
             "{narrow}/segmentation/points": CLOUD,
             "head/joint_states": JOINTS,
+            "head/lease": LEASE,
             "clicked_point": "geometry_msgs/msg/PointStamped",
         },
         serves=("home", "teach", "segment_object", "explore"),
-        calls=("localize", "add_view", "set_offset", "move", "fixate"),
+        calls=("localize", "add_view", "claim", "set_offset", "move", "fixate"),
     ),
     "motor_bridge": Wiring(
         "head_vision.stages.bridge:Bridge",

@@ -1,6 +1,7 @@
 # The head's joints as one image shows them. The header is the image's.
 std_msgs/Header header
-bool found                  # false: unsure; the fields below are empty
+bool found                  # false: unsure; only reason is then filled
+string reason               # why it is unsure
 string[] name               # the joints that vision solves
 float64[] position          # radians
 float64[] covariance        # row-major, in the order of name

@@ -1,7 +1,8 @@
 # The fixated object in one image. Metres, in header.frame_id.
 std_msgs/Header header
 uint32 fixation_id
-bool found                  # false: nothing is there, or it was lost; the fields below mean nothing
+bool found                  # false: nothing is there, or it was lost; only reason and the plane then count
+string reason               # why there is no object
 uint32 id                   # stays the same while the object is followed
 bool settled                # the outline has stopped changing
 float64 confidence          # 0 to 1

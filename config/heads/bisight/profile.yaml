@@ -7,5 +7,7 @@ solved: [pan, tilt]
 absolute: [verge_left, verge_right]
 rigs:
   peripheral: {left: left_optical, right: right_optical, field_of_view: 1.05}
+# ASSUMED: that the torso is bolted down and never turns.
+fixed_base: true
 limits_confirmed: false
 base_height: 1.45
