@@ -12,6 +12,7 @@ from persistent_bg.pose import Pose
 
 LARGEST_SHIFT = 0.025  # metres
 LARGEST_PARALLAX_ERROR = np.radians(0.5)
+WELL_INSIDE = 0.35  # share of the field of view from a view, beyond which the fit of a shift goes astray
 SAME_ANGLE = np.radians(0.3)  # beyond three standard deviations of the pose
 
 
@@ -33,6 +34,14 @@ def check_base(
 ) -> Verdict:
     """For a located image. A shift of the base makes its angles wrong."""
     if (shift := localizer.displacement(image, pose) or 0) > largest_shift:
+        room = localizer.room
+        if (
+            np.linalg.norm(room.nearest(pose.rotation)[0].gaze - pose.rotation[:, 2])
+            > WELL_INSIDE * room.camera.field_of_view.min()
+        ):
+            return Verdict(
+                Finding.UNKNOWN, "too little of this image was taught to tell whether the base has moved"
+            )
         return Verdict(
             Finding.MOVED,
             f"parallax shows the camera {100 * shift:.0f} cm from where it was taught: the base has moved",

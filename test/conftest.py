@@ -182,11 +182,12 @@ class Probe:
         answer = client.call_async(kind.Request(**fields))
         return self.until(answer.result)
 
-    def act(self, name, /, cancel_after=None, **goal):
+    def start(self, name, /, **goal):
+        """The handle of an action's goal."""
         from rclpy.action import ActionClient
 
         kind = interface(CALLS[name])
-        client = ActionClient(self.node, kind, f"{self.namespace}/{name}")
+        self.client = client = ActionClient(self.node, kind, f"{self.namespace}/{name}")
         self.until(client.server_is_ready)
         self.pause(0.3)
         for _ in range(10):  # a killed server stays in the graph for a while, and swallows the goal
@@ -194,12 +195,15 @@ class Probe:
             end = time.monotonic() + 3
             if self.until(lambda sent=sent, end=end: sent.done() or time.monotonic() > end) and sent.done():
                 break
-        handle = sent.result()
+        return sent.result()
+
+    def act(self, name, /, cancel_after=None, **goal):
+        handle = self.start(name, **goal)
         if cancel_after:
             self.pause(cancel_after)
             handle.cancel_goal_async()
         result = self.until(handle.get_result_async().result).result
-        client.destroy()
+        self.client.destroy()
         return result
 
 

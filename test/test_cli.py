@@ -1,4 +1,6 @@
+import csv
 import json
+import os
 import subprocess
 import sys
 
@@ -198,3 +200,99 @@ def test_a_bag_teaches_a_homed_store(run, recording, tmp_path, capsys):
     )
     scores = json.loads((tmp_path / "out/summary.json").read_text())
     assert scores["angle_error_deg"] < 0.1 and scores["foreground_f"] > 0.85
+
+
+@pytest.fixture
+def room_and_frames(tripod, tmp_path):
+    tripod.teach(tmp_path / "room.db", (0,), (0,)).close()
+    (tmp_path / "frames").mkdir()
+    for name, room in (("=1+1", 0), ("b", 1), ("c", 1)):
+        files.write_image(tmp_path / f"frames/{name}.png", tripod.look(0, 0, room))
+    return tmp_path / "room.db", tmp_path / "frames"
+
+
+def test_detect_counts_unknown_frames_and_leaves_only_its_own_results(run, room_and_frames, tmp_path, capsys):
+    (store, frames), out = room_and_frames, tmp_path / "out"
+    assert run("background", "detect", store, frames, "--out", out) is None
+    assert "2 unknown\n  2 frames: the image matches no taught direction" in capsys.readouterr().out
+    (out / "notes.txt").write_text("mine")
+    assert (
+        run("background", "detect", store, frames / "c.png", "--out", out, "--overwrite", "--no-overlays")
+        is None
+    )
+    assert sorted(path.name for path in out.iterdir()) == ["000000_c.png", "notes.txt", "regions.jsonl"]
+    assert "matches no" in json.loads((out / "regions.jsonl").read_text())["reason"]
+
+
+def test_locate_gives_its_reasons_and_a_name_stays_text(run, room_and_frames, capsys):
+    assert run("background", "locate", *room_and_frames) is None
+    located, unsure, _ = csv.DictReader(capsys.readouterr().out.splitlines())
+    assert (located["frame"], float(located["pan"]), located["reason"]) == ("'=1+1", 0, "")
+    assert (unsure["pan"], unsure["reason"]) == ("", "the image matches no taught direction well enough")
+    assert "did you mean 'pan'" in run("background", "locate", *room_and_frames, "--joint", "pann=0")
+
+
+def command(*arguments, prelude="", **options):
+    code = f"from head_vision.cli import main\n{prelude}\nmain()"
+    return subprocess.run(
+        [sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True, **options
+    )
+
+
+def test_files_that_cannot_be_read_or_written_get_their_cause(texture, tmp_path):
+    files.write_image(image := tmp_path / "image.png", texture(64, 48))
+    with (tmp_path / "depth.npy").open("wb") as file:
+        np.savez(file, depth=np.ones((48, 64)))
+    rgbd = (
+        "segment",
+        image,
+        "--depth",
+        tmp_path / "depth.npy",
+        "--focal",
+        60,
+        "--at",
+        9,
+        9,
+        "--out",
+        tmp_path / "out",
+    )
+    assert (
+        "cannot hold this colour picture"
+        in command("stereo", image, image, "--out", tmp_path / "x.pgm").stderr
+    )
+    assert command(*rgbd).stderr.startswith(f"error: {tmp_path / 'depth.npy'} is not one array")
+
+
+def test_too_little_memory_is_named(tmp_path):
+    files.write_image(image := tmp_path / "large.png", np.zeros((4000, 8000), np.uint8))
+    limit = (
+        "import resource, head_vision.stills; pages = int(open('/proc/self/statm').read().split()[0]); "
+        "resource.setrlimit(resource.RLIMIT_AS, (pages * resource.getpagesize() + 10**8,) * 2)"
+    )
+    ended = command(
+        "segment",
+        image,
+        image,
+        "--focal",
+        5000,
+        "--baseline",
+        0.1,
+        "--at",
+        9,
+        9,
+        "--out",
+        tmp_path / "out",
+        prelude=limit,
+    )
+    assert ended.stderr.startswith("error: there is not enough memory")
+
+
+def test_kernels_run_where_no_cache_can_be_written():
+    """Numba is left only the place that NUMBA_CACHE_DIR names, and that is unset."""
+    environment = os.environ | {
+        "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
+        "NUMBA_CACHE_DIR": "",
+    }
+    code = "from head_core.simd import aligned; print(len(aligned(5)))"
+    ended = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=environment)
+    assert ended.stdout == "5\n" and "NUMBA_CACHE_DIR" in ended.stderr

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
+from head_core import Camera
 from head_vision.sim import lessons
 from persistent_bg import ActivityMap, BackgroundStore, ForegroundDetector, field, paper
 from persistent_bg.features import Features
@@ -263,3 +264,89 @@ def test_an_accepted_change_becomes_the_room_from_every_pose(tripod, store):
     assert not detector.detect(image, POSE).regions
     assert f_measure([(detector.detect(tripod.look(**POSE), POSE).mask, truth)]) > 0.9
     assert detector.detect(tripod.look(-0.1, 0.25), {"pan": -0.1, "tilt": 0.25}).regions
+
+
+BARREL = Camera(320, 240, 290, 290, 163, 118, (-0.2, 0, 0, 0, 0))
+
+
+def images_of(store):
+    return {(record.view, record.id): store.image(record.id).tobytes() for record in store.records()}
+
+
+def test_an_accept_through_a_distorting_lens_leaves_no_ghost_in_far_views(tripod, tmp_path):
+    store = tripod.teach(tmp_path / "room.db", (0, 0.3, 0.95, 1.1), (0,), lens=BARREL)
+    detector, far = ForegroundDetector(store), [store.image(id) for id in (3, 4)]
+    image, truth = with_person(tripod.look(0, 0, lens=BARREL), x=150)
+    found = detector.detect(image, {"pan": 0, "tilt": 0})
+    assert f_measure([(found.mask, truth)]) > 0.95
+    Upkeep(store).accept(image, found)
+    now = {record.view: store.image(record.id) for record in store.records()}
+    assert np.array_equal([now[3], now[4]], far)
+    assert not detector.detect(image).regions
+
+
+def test_an_accept_happens_whole_or_not_at_all_and_can_be_undone(tripod, store, monkeypatch, run):
+    detector, before = ForegroundDetector(store), images_of(store)
+    image, truth = with_person(tripod.look(**POSE))
+    found, writes, add = detector.detect(image, POSE), itertools.count(), store.add
+
+    def add_until_the_disk_is_full(*arguments, **keywords):
+        if next(writes) == 3:
+            raise OSError("no space left")
+        return add(*arguments, **keywords)
+
+    with monkeypatch.context() as patched, pytest.raises(OSError, match="no space"):
+        patched.setattr(store, "add", add_until_the_disk_is_full)
+        Upkeep(store).accept(image, found)
+    assert images_of(store) == before
+    Upkeep(store).accept(image, found)
+    assert not detector.detect(image, POSE).regions
+    assert run("background", "undo", store.path) is None
+    assert (images_of(store), len(store)) == (before, 9)
+    assert f_measure([(detector.detect(image, POSE).mask, truth)]) > 0.95
+    assert "nothing to undo" in run("background", "undo", store.path)
+
+
+def test_accepting_again_and_again_at_one_pose_does_not_grow_the_store(tripod, tmp_path):
+    store = tripod.teach(tmp_path / "room.db", (0, 0.3), (0.1,))
+    detector, upkeep, sizes = ForegroundDetector(store), Upkeep(store), []
+    for round in range(16):
+        image = with_person(tripod.look(**POSE), x=60 + round % 2 * 120)[0]
+        assert upkeep.accept(image, detector.detect(image, POSE))
+        sizes.append(store.path.stat().st_size)
+    assert len(store.records()) == 3
+    assert sizes[-1] < 1.03 * sizes[8]
+
+
+def test_every_appearance_of_a_view_is_known(tripod, tmp_path):
+    looks = [tripod.look(pan, 0, room) for pan, room in ((0, 0), (2, 0), (0, 1), (2, 1))]
+    with BackgroundStore.create(tmp_path / "room.db", tripod.camera) as store:
+        for index, look in enumerate(looks):
+            store.add(look, {"pan": 0, "tilt": 0}, view=1 if index else None)
+        for look, joints in itertools.product(looks, ({"pan": 0, "tilt": 0}, None)):
+            image, truth = with_person(look)
+            found = ForegroundDetector(store).detect(image, joints)
+            assert found.known.all() and f_measure([(found.mask, truth)]) > 0.8
+
+
+def test_a_regions_area_is_the_pixels_of_its_mask(tripod, store):
+    image = empty = tripod.look(**POSE)
+    for x in (70, 115, 160):
+        image = with_person(image, x)[0]
+    image[95:165, 105:175] = empty[95:165, 105:175]
+    found = ForegroundDetector(store).detect(image, POSE)
+    (region,) = found.regions
+    assert region.area == found.mask.sum() == pytest.approx(140**2 - 70**2, rel=0.1)
+
+
+def test_every_unknown_has_its_reason(tripod, store):
+    detector = ForegroundDetector(store)
+    for image, joints, reason in (
+        (tripod.look(**POSE), POSE, ""),
+        (tripod.look(0.7, 0.1), None, "a part of the image was not taught"),
+        (tripod.look(2.5, 0), {"pan": 2.5, "tilt": 0}, "nothing was taught"),
+        (tripod.look(0, 0, room=1), None, "matches no taught direction"),
+        (np.full((240, 320, 3), 3, np.uint8), None, "too little detail"),
+    ):
+        found = detector.detect(image, joints)
+        assert reason in found.reason and bool(found.reason) != found.known.all()

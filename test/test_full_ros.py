@@ -40,7 +40,7 @@ def launch(tmp_path, make_probe):
     environment = os.environ | children.environment
 
     @contextmanager
-    def start(file, *arguments, namespace=""):
+    def start(file, *arguments, namespace="", dies=False):
         if file != "robot":  # these must leave the shell's domain by themselves
             arguments += (f"domain:={environment['ROS_DOMAIN_ID']}",)
         shell = environment | ({} if file == "robot" else {"ROS_DOMAIN_ID": "101"})
@@ -58,13 +58,13 @@ def launch(tmp_path, make_probe):
 
         try:
             with children.context() as context, make_probe(context, check) as probe:
-                probe.namespace, probe.environment = namespace, environment
+                probe.namespace, probe.environment, probe.launch = namespace, environment, process
                 yield probe
         finally:
             process.send_signal(signal.SIGINT)
             process.wait(60)
             print(output := (tmp_path / "launch.log").read_text())
-        assert "Traceback" not in output and "process has died" not in output
+        assert "Traceback" not in output and (dies or "process has died" not in output)
         assert "room.db cannot be used" not in output
         assert subprocess.run(["pgrep", "-s", str(process.pid)]).returncode == 1
 
@@ -89,8 +89,10 @@ def ros2(probe, *arguments):
     ).stdout
 
 
-def wait_for_controller(probe, head):
-    probe.until(lambda: probe.node.count_subscribers(f"{probe.namespace}/{head.profile.controller.topic}"))
+def wait_for_controller(probe, head, below="/mock"):
+    topic = f"{probe.namespace}{below}/{head.profile.controller.topic}"
+    states = probe.listen(f"{probe.namespace}/head/joint_states", JOINTS)
+    probe.until(lambda: probe.node.count_subscribers(topic) and states)
     probe.pause(2)
 
 
@@ -102,7 +104,7 @@ def test_the_driver_fixates_through_ros2_control(launch, tmp_path, name, control
     with launch(
         "robot", f"head:={head.folder}", "nodes:=head_driver", "namespace:=lab", namespace="/lab"
     ) as probe:
-        raw = probe.listen("/lab/joint_states", JOINTS)
+        raw = probe.listen("/lab/mock/joint_states", JOINTS)
         frames = probe.listen("/tf", "tf2_msgs/msg/TFMessage")
         wait_for_controller(probe, head)
         assert not np.any([state.position for state in raw])
@@ -126,6 +128,53 @@ def test_the_driver_fixates_through_ros2_control(launch, tmp_path, name, control
         held = list(raw[-1].position)
         probe.pause(1)
         assert list(raw[-1].position) == held
+
+
+def switch(probe, **controllers):
+    from controller_manager_msgs.srv import SwitchController
+
+    assert probe.call(
+        SwitchController, "/mock/controller_manager/switch_controller", strictness=2, **controllers
+    ).ok
+
+
+@pytest.mark.parametrize("fault", ["dropout", "pause", "kill"])
+def test_the_trajectory_controller_brakes_along_the_path_when_the_driver_loses_it(launch, tmp_path, fault):
+    head = Head.load("bisight")
+    with launch("robot", "head:=bisight", "nodes:=head_driver", dies=fault == "kill") as probe:
+        states = probe.listen(
+            "/mock/head_controller/controller_state", "control_msgs/msg/JointTrajectoryControllerState"
+        )
+        wait_for_controller(probe, head)
+        assert not probe.node.count_publishers("/head_controller/joint_trajectory")
+        assert not any(
+            name == "/controller_manager/load_controller"
+            for name, _ in probe.node.get_service_names_and_types()
+        )
+        ros2(probe, "service", "call", "/set_offset", "head_vision_msgs/srv/SetOffset")
+        assert probe.act("move", name=["pan"], position=[-1.7]).error == ""
+        driver = int(subprocess.check_output(["pgrep", "-P", str(probe.launch.pid), "-f", "head_driver"]))
+        states.clear()
+        goal = probe.start("move", name=["pan"], position=[1.7], speed=0.5).get_result_async()
+        probe.until(lambda: states and states[-1].reference.positions[0] > -0.6)
+        if fault == "dropout":
+            switch(probe, deactivate_controllers=["joint_state_broadcaster"])
+        else:
+            os.kill(driver, signal.SIGSTOP if fault == "pause" else signal.SIGKILL)
+        at_fault = states[-1].reference.positions[0]
+        probe.pause(1)
+        if fault == "dropout":
+            switch(probe, activate_controllers=["joint_state_broadcaster"])
+        elif fault == "pause":
+            os.kill(driver, signal.SIGCONT)
+        assert fault == "kill" or probe.until(goal.result).result.error == "dropout"
+        probe.pause(1)
+    times = np.array([messages.stamp_of(state) for state in states]) / 1e9
+    pans = np.array([state.reference.positions[0] for state in states])
+    speeds = np.diff(pans) / np.diff(times)
+    print(f"went on for {pans[-1] - at_fault:.3f} rad, at {speeds.min():.4f} to {speeds.max():.4f} rad/s")
+    assert 0 < pans[-1] - at_fault < 0.45
+    assert speeds.min() > -1e-3 and speeds.max() < head.joints["pan"].speed
 
 
 MOTORS = """
@@ -157,7 +206,7 @@ def test_topic_based_hardware_neither_jumps_at_start_nor_resumes_after_a_dropout
     ) as probe:
         motors = probe.listen("/hardware/joint_states", JOINTS)
         homed = probe.listen("/head/joint_states", JOINTS)
-        wait_for_controller(probe, head)
+        wait_for_controller(probe, head, below="")
         probe.until(lambda: homed and len(motors) > 100)
         assert {tuple(state.position) for state in motors} == {(0.4, 0.2)}
         ros2(probe, "service", "call", "/set_offset", "head_vision_msgs/srv/SetOffset")

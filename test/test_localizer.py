@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -129,3 +131,30 @@ def test_the_armar_solves_two_of_its_joints_and_needs_the_others(tmp_path):
     assert np.degrees(np.abs(miss(localizer.locate(image, known), true, head.profile.solved))).max() < 0.1
     with pytest.raises(ValueError, match="'neck_pitch' is missing"):
         localizer.locate(image)
+
+
+@pytest.mark.parametrize("one_view", [False, True])
+@pytest.mark.parametrize(("tilt", "shift"), [(0.1, (0, 0.1, 0)), (0.4, (0, 0.1, 0)), (0.55, (0.1, 0, 0))])
+def test_the_covariance_covers_what_a_shifted_base_does_to_the_angles(
+    bisight_room, tmp_path, tilt, shift, one_view
+):
+    true, store = {"pan": 0.15, "tilt": tilt, "verge_left": 0.0}, bisight_room.store
+    with World(bisight_room.head, bisight_room.scene) as world:
+        world.set(true)
+        if one_view:
+            store = BackgroundStore.create(tmp_path / "room.db", store.camera, store.head)
+            store.add(world.look(bisight_room.frame)[0], true)
+        world.model.body("head_base").pos += shift
+        world.set(true)
+        image = world.look(bisight_room.frame)[0]
+    localizer = Localizer(store)
+    poses = [pose for pose in (localizer.locate(image, true), Localizer(store).track(image, true)) if pose]
+    assert poses or tilt > 0.1  # close to the table it may refuse instead
+    for pose in poses:
+        assert miss(pose, true) @ np.linalg.solve(pose.covariance, miss(pose, true)) < 9.2
+
+
+def test_a_pose_outside_the_sweep_has_no_displacement(tripod, localizer):
+    pose = localizer.locate(tripod.look(0, 0))
+    behind = replace(pose, rotation=np.diag([-1, -1, 1]) @ pose.rotation)
+    assert localizer.displacement(tripod.look(np.pi, 0), behind) is None

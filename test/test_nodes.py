@@ -204,6 +204,7 @@ def test_parameters_are_described_validated_and_applied(children, probe, texture
             change("matcher.num_disparities", 5000),
             change("matcher.dense", "perhaps"),
             change("head", "armar3"),
+            change("matcher.min_disparity", 10),  # which alone would be ignored
         ]
     )
     assert change("matcher.num_disparities", 40)
@@ -215,6 +216,27 @@ def test_parameters_are_described_validated_and_applied(children, probe, texture
     children.start(misspelt := Placement("head_driver", "/", {"head": "bisight", "sped": 0.5}))
     assert children.children.pop(misspelt.name).wait() == 1
     assert "did you mean 'speed'" in children.log(misspelt.name).read_text()
+
+
+def test_qos_overrides_are_applied_or_refused(children, probe):
+    from rclpy.qos import ReliabilityPolicy
+
+    overrides = {
+        "/depth.publisher.reliability": "best_effort",
+        "/left/image_raw.subscription.reliability": "best_effort",
+    }
+    children.start(Placement("stereo_disparity", "/", {"qos_overrides": overrides}))
+    for find, topic in (
+        (probe.node.get_publishers_info_by_topic, "/depth"),
+        (probe.node.get_subscriptions_info_by_topic, "/left/image_raw"),
+    ):
+        (endpoint,) = probe.until(lambda find=find, topic=topic: find(topic))
+        assert endpoint.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT
+    children.start(
+        wrong := Placement("stereo_disparity", "/other", {"qos_overrides": {"/depth.publisher.depth": 1}})
+    )
+    assert children.children.pop(wrong.name).wait() == 1
+    assert "did you mean '/other/depth.publisher'" in children.log(wrong.name).read_text()
 
 
 def test_any_node_can_be_killed_and_restarted_and_ctrl_c_saves_the_activity(

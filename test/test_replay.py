@@ -3,6 +3,11 @@ import hashlib
 import json
 import os
 import shutil
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+from time import sleep
 
 import cv2
 import numpy as np
@@ -270,3 +275,99 @@ def test_a_defect_of_ours_is_not_called_damage(pair_records, tmp_path, monkeypat
     monkeypatch.setattr("head_vision.bags.reader._full", lambda kind: {}[kind])
     with pytest.raises(KeyError):
         Bag(path)
+
+
+def restamped(records, stamp_of):
+    """Copies of the records with other stamps. Their times of arrival stay."""
+    return [
+        (
+            topic,
+            time,
+            replace(
+                message,
+                header=build("std_msgs/msg/Header", messages.header(stamp_of(time), message.header.frame_id)),
+            ),
+        )
+        for topic, time, message in records
+    ]
+
+
+def test_zero_stamps_give_a_row_for_each_frame_and_dropped_frames_their_cause(
+    run, pair_records, tmp_path, capsys
+):
+    def replay(name, records):
+        assert (
+            run("replay", write(tmp_path / name, records), "--no-video", "--out", tmp_path / f"{name}_out")
+            is None
+        )
+        return len(rows(tmp_path / f"{name}_out")), capsys.readouterr().out
+
+    count, said = replay("zero", restamped(pair_records[:20], lambda _: 0))
+    assert count == 5 and "are zero" in said
+    assert "4 frames repeat the stamp" in replay("frozen", restamped(pair_records[:20], lambda _: 10**9))[1]
+    count, said = replay("unpaired", pair_records[:18])
+    assert count == 4 and "1 frames came out of order, or had no partner" in said
+
+
+@pytest.mark.parametrize(("at", "iou"), [((165, 100), 1.0), ((20, 20), 0.0)])
+def test_pixels_that_are_not_scored_do_not_count(run, pair_records, tmp_path, at, iou):
+    truth = np.zeros((200, 320), np.uint8)
+    truth[60:140, 130:200] = 170
+    truth[75:90, 145:185] = 255  # so the image's centre is not scored
+    (tmp_path / "masks").mkdir()
+    cv2.imwrite(str(tmp_path / "masks/0.png"), truth)
+    bag = write(tmp_path / "bag", pair_records[:4])
+    assert (
+        run("replay", bag, "--at", *at, "--object-masks", tmp_path / "masks", "--out", tmp_path / "out")
+        is None
+    )
+    assert summary(tmp_path / "out")["segmentation_iou"] == iou
+    assert (
+        bool(rows(tmp_path / "out")[0]["object_reason"])
+        == bool(summary(tmp_path / "out")["reasons"])
+        == (not iou)
+    )
+
+
+def test_a_replay_leaves_no_results_of_an_earlier_one_and_ignores_no_setting(run, pair_records, tmp_path):
+    bag, out = write(tmp_path / "bag", pair_records[:4]), tmp_path / "out"
+    assert run("replay", bag, "--compare", "paper", "--out", out, "--no-video") is None
+    assert run("replay", bag, "--out", out, "--overwrite", "--no-video") is None
+    assert sorted(path.name for path in out.iterdir()) == [
+        "frames.csv",
+        "report.html",
+        "results",
+        "summary.json",
+    ]
+    assert "cannot be set" in run(
+        "replay", bag, "--set", "stereo_disparity.head=bisight", "--out", out, "--overwrite"
+    )
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_stopping_a_comparison_stops_all_its_runs(pair_records, tmp_path, stop):
+    bag, out, runs = write(tmp_path / "bag", pair_records), tmp_path / "out", 2 * os.cpu_count() + 2
+    command = [
+        sys.executable,
+        "-m",
+        "head_vision",
+        "replay",
+        *[bag] * runs,
+        "--at",
+        "165",
+        "100",
+        "--out",
+        out,
+    ]
+    with subprocess.Popen(command, start_new_session=True, stdout=subprocess.DEVNULL) as parent:
+        while parent.poll() is None and not any(out.glob("*/frames.csv")):
+            sleep(0.02)
+        (os.killpg if stop == signal.SIGINT else os.kill)(parent.pid, stop)
+    for _ in range(200):  # which only keeps a failing test from hanging
+        if not (
+            left := subprocess.run(["pgrep", "-s", str(parent.pid), "-r", "RSD"], capture_output=True).stdout
+        ):
+            break
+        sleep(0.05)
+    assert not left
+    assert len(list(out.iterdir())) <= os.cpu_count()

@@ -253,3 +253,26 @@ def test_bad_input_is_named(carton):
         segmenter.update(carton[0], carton[1][1:])
     with pytest.raises(ValueError, match="baseline"):
         FixationSegmenter(CAMERA, 0)
+
+
+def test_every_no_object_has_its_reason():
+    image, disparity, _ = film(box(0, 0, (0.08, 0.08, 0.1)))
+    empty = film()[:2]
+    for scene, point, settings, reason in (
+        ((image, disparity), (0, 0, 0.1), {}, ""),
+        ((image, disparity), (0, 0.2, 0), {}, "on the supporting surface"),
+        ((image, disparity * np.nan), (0, 0, 0.1), {}, "no depth near"),
+        ((image, np.full_like(disparity, 10)), (0, 0, 0.1), {"surface": False}, "m away, is too large"),
+        ((image, disparity), (0, 0, 0.1), {"largest_object": 0.09}, "more than largest_object"),
+    ):
+        result = segment(*scene, point, **settings)
+        assert reason in result.reason and bool(result.reason) == (result.object is None)
+    segmenter = FixationSegmenter(CAMERA, BASELINE)
+    segmenter.fixate(pixel((0, 0, 0.1)))
+    assert segmenter.update(image, disparity).object
+    assert segmenter.update(*empty).reason.startswith("the object was lost")
+
+
+def test_an_object_settles_also_without_the_priors_over_time():
+    found = segment(*film(box(0, 0, (0.08, 0.08, 0.1)))[:2], (0, 0, 0.1), memory=False).object
+    assert (found.settled, found.id) == (True, 1)

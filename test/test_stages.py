@@ -1,15 +1,19 @@
 """The stages together on the simulator, in one process."""
 
 import shutil
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+from head_bench import variant
 
-from head_core import Camera
+from head_core import Camera, Head
 from head_vision import bringup, messages
 from head_vision.bags.types import build
 from head_vision.bringup import MEMORY, MOTION, STEREO, Placement
+from head_vision.sim import lessons
+from head_vision.sim.settings import SceneSettings
 from head_vision.stages.base import ERROR
 from head_vision.stages.local import Bus
 from head_vision.stages.wiring import FIXATION, IMAGE, INFO
@@ -218,3 +222,121 @@ def test_a_silent_stage_says_why(bus, texture, stamps, reason):
         )
     bus.settle()
     assert reason in host.health()[1]
+
+
+def turn_base(sim, angle):
+    sim.world.model.body("head_base").quat = (np.cos(angle / 2), 0, 0, np.sin(angle / 2))
+
+
+BEHAVIOURS = {
+    "teach": {"lower": [-0.3, 0.3], "upper": [0.3, 0.3]},
+    "segment_object": {"target": {"point": {"x": 0.72, "z": -0.3}}},
+    "explore": {},
+    "home": {},
+}
+
+
+@pytest.mark.parametrize("intruder", ["move", "fixate"])
+@pytest.mark.parametrize("behaviour", BEHAVIOURS)
+def test_another_clients_goal_ends_a_behaviour_that_waits_for_a_result(bus, behaviour, intruder):
+    """No perception runs, so each behaviour waits where the head rests."""
+    sim = start(bus, "bisight", MOTION, **{"mechanics.unknown_start": False})
+    assert ask(bus, "set_offset").success
+    waiting = bus.call(f"/{behaviour}", BEHAVIOURS[behaviour])
+    bus.run(lambda: waiting.result, 2.5)
+    assert waiting.result is None
+    goal = (
+        {"name": ["pan"], "position": [1.0]}
+        if intruder == "move"
+        else {"target": {"point": {"x": 1, "y": 2}}}
+    )
+    assert ask(bus, intruder, **goal).error == ""
+    assert waiting.result.error == "preempted"
+    there = sim.mechanics.true
+    bus.run(lambda: None, 2)
+    assert sim.mechanics.true == pytest.approx(there, abs=0.003)
+
+
+def test_homing_after_the_base_has_turned_offsets_no_absolute_joint(bus, tmp_path):
+    lessons.teach(Head.load("armar3"), SceneSettings(), tmp_path / "room.db").close()
+    sim = start(bus, "armar3", MEMORY[:1] + MOTION, tmp_path / "room.db")
+    assert ask(bus, "home").error == ""
+    turn_base(sim, 0.52)
+    bus.run(lambda: None, 0.3)
+    assert ask(bus, "home").error == "base_moved"
+    assert ask(bus, "move", name=["neck_yaw"], position=[-0.7]).error == ""
+    assert sim.mechanics.true["neck_yaw"] == pytest.approx(-0.7, abs=0.003)
+
+
+def test_a_store_is_refused_once_the_urdf_has_changed(bus, bisight_room, tmp_path):
+    name = variant(tmp_path, "bisight")
+    urdf = tmp_path / "bisight/bisight.urdf"
+    urdf.write_text(urdf.read_text().replace('<axis xyz="0 1 0"/>', '<axis xyz="0 -1 0"/>'))
+    start(
+        bus,
+        name,
+        MEMORY[:1] + MOTION,
+        bisight_room.store.path,
+        **{"scene.seed": 11, "mechanics.unknown_start": False},
+    )
+    result = ask(bus, "home")
+    assert result.error and "tilt now turns about another axis, or the other way" in result.message
+
+
+def test_a_shifted_base_is_not_homed_from_a_store_without_depth(bus, tmp_path):
+    sim = start(bus, "bisight", MEMORY + MOTION, tmp_path / "room.db", **{"mechanics.unknown_start": False})
+    assert ask(bus, "set_offset").success and ask(bus, "add_view").views == 1
+    assert ask(bus, "home").error == ""
+    sim.world.model.body("head_base").pos[1] += 0.1
+    bus.run(lambda: None, 0.3)
+    assert "base has moved" in ask(bus, "home").message
+
+
+@pytest.mark.parametrize("change", ["turned", "shifted", "another room"])
+def test_teaching_again_never_mixes_two_rooms_and_loses_neither(bus, bisight_room, tmp_path, change):
+    path = Path(shutil.copy(bisight_room.store.path, tmp_path / "room.db"))
+    scene = {"scene.seed": 12 if change == "another room" else 11, "mechanics.unknown_start": False}
+    sim = start(bus, "bisight", MEMORY[::2] + MOTION, path, **scene)
+    turn_base(sim, 0.17 * (change == "turned"))
+    sim.world.model.body("head_base").pos[1] += 0.1 * (change == "shifted")
+    assert ask(bus, "set_offset").success
+    sweep = {"lower": [-0.15, 0.15], "upper": [0.15, 0.15]}
+    assert "replace: true" in ask(bus, "teach", **sweep).message
+    assert BackgroundStore.open(path).records() == bisight_room.store.records()
+    assert ask(bus, "teach", **sweep, replace=True).views == 2
+    (kept,) = tmp_path.glob("room.before-*.db")
+    assert BackgroundStore.open(kept).records() == bisight_room.store.records()
+    pose = ask(bus, "home").pose
+    assert list(pose.position) == pytest.approx([sim.mechanics.true[name] for name in pose.name], abs=0.002)
+
+
+def test_teaching_again_adds_to_the_same_room_even_if_it_starts_beyond_it(bus, bisight_room, tmp_path):
+    path = shutil.copy(bisight_room.store.path, tmp_path / "room.db")
+    start(bus, "bisight", MEMORY[2:] + MOTION, path, **{"scene.seed": 11, "mechanics.unknown_start": False})
+    assert ask(bus, "set_offset").success
+    assert ask(bus, "teach", lower=[-1.7, 0.1], upper=[-1.1, 0.1]).views == len(bisight_room.store) + 3
+
+
+def test_a_node_follows_a_store_that_is_copied_over_its_own(bus, tripod, tmp_path):
+    for room in (0, 1):
+        tripod.teach(tmp_path / f"{room}.db", (0,), (0,), room=room).close()
+    bus.add(Placement("pan_tilt_localization", "/", {"store": str(tmp_path / "0.db")}))
+    poses = []
+    bus.listen("/localization/pose", poses.append)
+    bus.publish("/camera_info", build(INFO, messages.camera_info({}, tripod.camera)))
+    for second in (1, 2):
+        bus.publish(
+            "/image_raw", build(IMAGE, messages.image(messages.header(second * 10**9), tripod.look(0, 0, 1)))
+        )
+        bus.settle()
+        shutil.copyfile(tmp_path / "1.db", tmp_path / "0.db")
+    assert [(pose.found, pose.reason) for pose in poses] == [
+        (False, "the image matches no taught direction well enough"),
+        (True, ""),
+    ]
+
+
+def test_wrong_weights_are_refused_at_the_start_though_there_is_no_store_yet(bus, tmp_path):
+    settings = {"store": str(tmp_path / "room.db"), "detector": {"weights": str(tmp_path / "none.json")}}
+    with pytest.raises(ValueError, match=r"none\.json cannot be read"):
+        bus.add(Placement("foreground_detection", "/", settings))

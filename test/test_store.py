@@ -5,12 +5,15 @@ import signal
 import sqlite3
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from head_core import Camera, Head
-from persistent_bg import BackgroundStore
+from persistent_bg import ActivityMap, BackgroundStore
+from persistent_bg.foreground import Foreground
+from persistent_bg.pose import Pose
 from persistent_bg.store_file import StoreError
 
 CAMERA = Camera(64, 48, 60, 60, 31.5, 23.5, (-0.1, 0.01, 0, 0, 0))
@@ -169,3 +172,116 @@ def test_readers_see_whole_revisions_while_one_writes(path):
             with reader.reading():
                 assert reader.revision == len(reader.records())
         assert len(reader) == 40
+
+
+def everything(store):
+    records = store.records()
+    return (
+        (
+            store.camera,
+            store.head and (store.head.urdf, store.head.profile),
+            store.frozen,
+            store.revision,
+            records,
+        ),
+        [store.taught_joints(record.view) for record in records],
+        [store.image(record.id).tobytes() + store.preview(record.id).tobytes() for record in records],
+        store.activity().tobytes(),
+    )
+
+
+def test_no_flipped_bit_changes_the_store_unnoticed(tmp_path):
+    with BackgroundStore.create(tmp_path / "room.db", CAMERA, Head.load("pan_tilt")) as store:
+        store.add(np.full((48, 64, 3), 9, np.uint8), {"pan": 0.1, "tilt": 0.2})
+        store.save_activity(np.ones((2, 180, 360)))
+        true = everything(store)
+    data, rng, refused = (tmp_path / "room.db").read_bytes(), np.random.default_rng(0), 0
+    for place in rng.choice(np.flatnonzero(np.frombuffer(data, np.uint8)), 600):
+        flipped = bytearray(data)
+        flipped[place] ^= 1 << rng.integers(8)
+        (tmp_path / "flipped.db").write_bytes(flipped)
+        try:
+            store = BackgroundStore.open(tmp_path / "flipped.db")
+        except StoreError:
+            refused += 1
+        else:
+            with store:
+                assert everything(store) == true
+    assert refused > 300
+
+
+@pytest.mark.parametrize("replace", [shutil.copyfile, os.replace])
+def test_a_reader_notices_another_store_in_the_place_of_its_own(path, tmp_path, replace):
+    with BackgroundStore.create(tmp_path / "other.db", CAMERA) as other:
+        for number in range(3):
+            other.add(picture(number + 10), {"pan": number / 1e4, "tilt": 0.1})
+    with BackgroundStore.open(path) as reader:
+        assert np.array_equal(reader.image(1), picture(0))
+        replace(other.path, path)
+        with pytest.raises(StoreError, match="replaced by another store"):
+            reader.image(1)
+
+
+def test_two_writers_of_activity_lose_nothing(path):
+    pose = Pose({}, np.eye(3), np.zeros(3), np.eye(2))
+    found = Foreground(np.zeros((48, 64), bool), np.ones((48, 64), bool), (), pose)
+    maps = [ActivityMap(BackgroundStore.open(path, writable=True)) for _ in range(2)]
+    for _ in range(2):
+        for activity, seconds in zip(maps, (100, 30), strict=True):
+            activity.add(found, seconds)
+            activity.save()
+    assert BackgroundStore.open(path).activity()[0].max() == pytest.approx(260)
+
+
+def test_a_copy_is_one_whole_revision_while_another_connection_writes(path, tmp_path):
+    def write():
+        with BackgroundStore.open(path, writable=True) as store:
+            for number in range(3, 30):
+                add(store, number)
+
+    writer = threading.Thread(target=write)
+    with BackgroundStore.open(path) as store:
+        writer.start()
+        while writer.is_alive():
+            store.copy_to(tmp_path / "copy.db")
+            with BackgroundStore.open(tmp_path / "copy.db") as copy:
+                assert (copy.identity, copy.revision) == (store.identity, len(copy))
+
+
+def test_a_store_of_format_1_opens_whole_and_becomes_format_2_at_its_first_write(tmp_path):
+    """The file was written by version 0.1.0."""
+    path = Path(shutil.copy(Path(__file__).parent / "data/format_1.db", tmp_path))
+    before = path.read_bytes()
+
+    def check(store):
+        records = store.records()
+        assert store.camera == Camera(32, 24, 30, 30, 15.5, 11.5, (-0.1, 0.01, 0, 0, 0))
+        assert store.head.pose("camera_optical", {"pan": 0, "tilt": 0})[:3, 3] == pytest.approx(
+            (0.03, 0, 0.12)
+        )
+        assert [(each.view, each.joints["pan"], each.homed, each.rotation) for each in records] == [
+            (1, 0.0, True, None),
+            (1, 0.02, True, None),
+            (2, 0.3, False, [1, 0, 0, 0, 1, 0, 0, 0, 1]),
+        ]
+        for record, seed in zip(records, (0, 2, 1), strict=True):
+            assert np.array_equal(
+                store.image(record.id), np.random.default_rng(seed).integers(0, 256, (24, 32, 3), np.uint8)
+            )
+        assert store.activity()[:, 90, 180].tolist() == [100, 25] and store.activity().sum() == 125
+
+    with BackgroundStore.open(path) as reader, BackgroundStore.open(path, writable=True) as writer:
+        for store in (reader, writer):
+            check(store)
+            assert (store.frozen, store.revision) == (True, 6)
+        assert path.read_bytes() == before
+        writer.freeze(False)
+        check(reader)
+    with BackgroundStore.open(path, writable=True) as store:
+        check(store)
+        assert (store.identity, store.frozen, store.revision) == (reader.identity, False, 7)
+        with store.editing("test"):
+            store.add(store.image(1), {"pan": 1, "tilt": 0})
+        store.undo()
+        check(store)
+    assert path.read_bytes()[60:64] == (2).to_bytes(4)  # SQLite's user_version

@@ -6,7 +6,9 @@ import numpy as np
 
 from head_core import Head, InputError
 from head_core.gaze import look_at
+from head_core.geometry import transform
 from head_core.settings import nearest
+from head_vision import messages
 from head_vision.messages import Message
 from head_vision.motion.homing import Homing
 from head_vision.stages.base import Refusal
@@ -56,6 +58,19 @@ def route_of_move(head: Head, homing: Homing, goal: Message, here: np.ndarray) -
         end[index] = here[index] + angle if goal.relative else angle - homing.offsets[name]
     _check_limits(head, homing, end)
     return lambda start: [start, np.where(np.isnan(end), start, end)]
+
+
+def target_in_base(head: Head, target: Message, joints: dict[str, float]) -> np.ndarray:
+    """A point in a moving link is where that link was at the point's stamp, when it had these joints."""
+    point, link = messages.to_vector(target.point), target.header.frame_id or head.profile.base
+    if not np.isfinite(point).all():
+        raise Refusal("bad_request", "the target is not finite")
+    if head.moving(link) and not joints:
+        raise Refusal(
+            "bad_request",
+            f"the joints at the target's stamp are no longer known; give it in {head.profile.base}",
+        )
+    return transform(head.pose(link, joints), point)
 
 
 def route_of_fixation(head: Head, homing: Homing, point: np.ndarray, here: np.ndarray) -> Route:

@@ -8,8 +8,7 @@ import mujoco
 import numpy as np
 from numpy.random import Generator
 
-from head_core import Camera, Head
-from head_core.errors import InputError
+from head_core import Camera, Head, InputError
 from head_core.geometry import rotation_about
 from head_vision.sim import textures
 from head_vision.sim.figure import LIMBS
@@ -40,7 +39,10 @@ def cameras_of(head: Head) -> dict[str, Camera]:
 
 def build(head: Head, settings: SceneSettings) -> Any:
     """The MuJoCo model. Its bodies `object_N` and `figure_N` are moved through mocap."""
-    spec = mujoco.MjSpec.from_string(head.urdf.replace("</robot>", URDF_OPTIONS + "</robot>"))
+    try:
+        spec = mujoco.MjSpec.from_string(head.urdf.replace("</robot>", URDF_OPTIONS + "</robot>"))
+    except ValueError as error:
+        raise InputError(f"the simulator cannot load {head.profile.urdf}: {error}") from None
     spec.body(head.profile.base).pos = (0, 0, head.profile.base_height)
     cameras = cameras_of(head)
     for frame, camera in cameras.items():
@@ -69,7 +71,10 @@ def build(head: Head, settings: SceneSettings) -> Any:
     things.objects(settings, table_top)
     if settings.figure:
         clothes.figure(settings.figure_size)
-    return spec.compile()
+    try:
+        return spec.compile()
+    except ValueError as error:
+        raise InputError(f"the simulator cannot load {head.profile.urdf} or the scans: {error}") from None
 
 
 class _Builder:

@@ -104,22 +104,26 @@ class Activity(MemoryStage[Settings]):
         carriers = (self.head or Head.pan_tilt()).carriers
 
         def is_still(image: Message) -> bool:
-            # Without homed joints there is no speed to wait for, and the refusal below names them.
             exposure = self._exposure(image)
-            has_none = self.history.has_passed(exposure) and not self.history.at(exposure).keys() & set(
-                carriers
-            )
-            return has_none or self.history.speed(exposure, names=carriers) < STILL
+            is_placed = self.history.at(exposure).keys() >= set(carriers)
+            return is_placed and self.history.speed(exposure, names=carriers) < STILL
 
         def still_image() -> Message:
             fresh = (image for image in reversed(self._images) if messages.stamp_of(image) >= earliest)
-            return "camera_info" in self.infos and next((image for image in fresh if is_still(image)), None)
+            return "camera_info" in self.infos and next(filter(is_still, fresh), None)
 
-        image = await self.until(still_image, 5, "image with camera_info and with head/joint_states at rest")
+        try:
+            image = await self.until(
+                still_image, 5, "image with camera_info and with head/joint_states at rest"
+            )
+        except Refusal as refusal:
+            missing = [name for name in carriers if name not in self.history.at(self.history.newest)]
+            if refusal.error == "timeout" and missing:
+                raise Refusal(
+                    "not_homed", f"head/joint_states has no {missing[0]}: home the head first"
+                ) from None
+            raise
         joints = self.history.at(self._exposure(image))
-        for name in carriers:
-            if name not in joints:
-                raise Refusal("not_homed", f"head/joint_states has no {name}: home the head first")
         if job.request.replace or not self.path.exists():
             self._start_room(job.request.replace)
         store, pixels = self._needed_store(), self.rgb(image)

@@ -1,7 +1,7 @@
 """Moves a head through a ros2_control controller, and keeps the offsets of its encoders.
 
 The offset sits above the controller: it is added to states and taken from commands, so that a new
-offset moves nothing. Commands leave only through the gate, and only from `work`.
+offset moves nothing. `head_vision.motion` holds what keeps the head safe.
 """
 
 from collections.abc import AsyncIterator
@@ -9,21 +9,17 @@ from contextlib import asynccontextmanager
 
 import numpy as np
 
-from head_core import InputError
-from head_core.geometry import transform, wrap
 from head_core.settings import setting
 from head_vision import messages
 from head_vision.messages import SECOND, Fields, Message
 from head_vision.motion import goals
-from head_vision.motion.encoder_watch import LONGEST_GAP, EncoderWatch
-from head_vision.motion.gate import GATES, LATENCY, SAMPLE_PERIOD, Setpoint
+from head_vision.motion.encoder_watch import LONGEST_GAP
+from head_vision.motion.gate import LATENCY, SAMPLE_PERIOD, Setpoint
 from head_vision.motion.homing import Homing
 from head_vision.motion.path import Path
+from head_vision.motion.supervisor import AT_REST, Reading, ReadingCollector, Supervisor
 from head_vision.stages.base import ERROR, OK, WARN, Job, Port, Refusal, Stage, StageSettings
-from head_vision.stages.sync import REWIND, JointHistory
 
-AT_REST = 0.01  # rad/s
-LONGEST_LAG = 0.15  # seconds. A joint that is further behind its setpoints has stopped following them
 SLOWEST_PACE = 0.3  # of a path, below which a move times out
 
 
@@ -55,162 +51,114 @@ class Driver(Stage[Settings]):
         super().__init__(settings, port)
         self.robot = self.require_head()
         self.profile, self.names = self.robot.profile, self.robot.profile.joints
-        joints = [self.robot.joints[name] for name in self.names]
-        self._speed_limits = np.array([joint.speed for joint in joints])
-        self._is_endless = np.isinf([joint.upper for joint in joints])
-        if not np.all((self._speed_limits > 0) & np.isfinite(self._speed_limits)):
-            raise InputError(f"every joint in {self.profile.urdf} needs a positive velocity limit")
         self._watched = ["joint_states", *["hardware/joint_states"] * settings.watch_hardware]
         self.ignored |= {"hardware/joint_states"} - set(self._watched)
-
-        self._homing = Homing(self.robot)
-        self._gate = GATES[self.profile.controller.type](self._speed_limits, self._send)
-        self._watch = EncoderWatch(self.names, self._speed_limits, self._gate)
-        self._history = JointHistory()  # raw, since the encoders were last in doubt
-        self._stamp, self._position = -1, np.zeros(len(joints))  # the newest reading
-        self._gathered: dict[str, tuple[int, float]] = {}  # parts of the next reading, with their stamps
-        self._readings: list[tuple[int, np.ndarray]] = []  # that `work` has not seen yet
+        self._homing, self._motion = Homing(self.robot), Supervisor(self.robot, self._send)
+        self._collector, self._readings = ReadingCollector(self.names), list[Reading]()
         self._heard: dict[str, float] = {}
-        self._worked_at, self._commanded_at, self._published_at = port.now(), -SECOND, -SECOND
-        self._alive, self._trouble = False, ""
-
+        self._worked_at, self._published_at = port.now(), -SECOND
+        self._alive, self._doubt = False, ""  # the second is why the head was last unhomed
         self._job: Job | None = None  # the one that has the head
-        self._following = False  # whether the gate is to go on along its path
-        self._stop_due, self._hold_due = False, False
         self._lease = port.stamp()  # so that it also rises across a restart
         self._lease_ended = "preempted", "the driver was restarted"
         self._fixation_id, self._fixated = 0, True
+        self.reset()
+
+    def reset(self) -> None:
+        self._motion.tolerance, self._motion.slack = self.settings.tolerance, self.settings.slack
 
     def receive(self, topic: str, message: Message) -> None:
         self._check_silence()
-        stamp, joints = messages.stamp_of(message), messages.to_joints(message)
+        joints = messages.to_joints(message)
         if topic == "hardware/joint_states":
             if all(name in joints for name in self.names):
                 self._heard[topic] = self.port.now()
-            return
-        # The topic may be shared with other parts of the robot, and need not be whole in each message.
-        self._gathered |= {name: (stamp, joints[name]) for name in self.names if name in joints}
-        parts = [self._gathered.get(name) for name in self.names]
-        if all(part and abs(stamp - part[0]) < LONGEST_GAP * SECOND for part in parts):
-            self._readings.append((stamp, np.array([self._gathered.pop(name)[1] for name in self.names])))
+        elif reading := self._collector.add(messages.stamp_of(message), joints):
+            self._readings.append(reading)
 
     def work(self) -> bool:
-        before, readings, self._readings = self._stamp, self._readings, []
+        before, readings, self._readings = self._motion.stamp, self._readings, []
         self._check_silence()
         if all(self._age(topic) < LONGEST_GAP for topic in self._watched[1:]):
-            for stamp, position in readings:
-                self._take(stamp, position)
+            for reading in filter(self._motion.is_news, readings):
+                self._take(reading)
         # After a pause of our own, the newest reading may be old. The next one will not be.
-        if self._stamp != before and self.port.now() - self._worked_at <= LATENCY:
-            self._command()
+        if self._motion.stamp != before and self.port.now() - self._worked_at <= LATENCY:
+            self._motion.command()
         self._worked_at = self.port.now()
         self._report_state()
         return False
 
     async def claim(self, job: Job) -> Fields:
+        deadline = self.port.now() + self.settings.patience  # the robot may still be starting
+        await self.until(lambda: self._alive or self.port.now() > deadline)
         self._check_alive()
         async with self._owning(job, 0):
             return {"lease": self._lease}
 
     async def move(self, job: Job) -> Fields:
-        goal = job.request
+        goal, motion = job.request, self._motion
         self._check_ready(goal.lease)
-        speeds = goals.speeds(self._speed_limits, goal.speed or self.settings.speed, self._homing)
-        route = goals.route_of_move(self.robot, self._homing, goal, self._rest_position())
-        await self._follow(job, route, speeds)
-        return {"arrived": messages.time(self._stamp)}
+        speeds = goals.speeds(motion.speed_limits, goal.speed or self.settings.speed, self._homing)
+        await self._follow(
+            job, goals.route_of_move(self.robot, self._homing, goal, motion.rest_position()), speeds
+        )
+        return {"arrived": messages.time(motion.stamp)}
 
     async def fixate(self, job: Job) -> Fields:
+        target, motion = job.request.target, self._motion
         self._check_ready(job.request.lease)
         if self._homing.unhomed:
             raise Refusal("not_homed", f"not homed: {', '.join(self._homing.unhomed)}")
-        point = self._in_base(job.request.target)
-        route = goals.route_of_fixation(self.robot, self._homing, point, self._rest_position())
-        await self._follow(job, route, self._speed_limits * self.settings.speed)
+        then = self._homing.angles(motion.history.at(messages.stamp_of(target) or motion.stamp))
+        point = goals.target_in_base(self.robot, target, then)
+        route = goals.route_of_fixation(self.robot, self._homing, point, motion.rest_position())
+        await self._follow(job, route, motion.speed_limits * self.settings.speed)
         self._fixation_id, self._fixated = self._fixation_id + 1, True
         self._publish_fixation(point=messages.xyz(point))
         return {"fixation_id": self._fixation_id}
 
     async def set_offset(self, job: Job) -> Fields:
-        request = job.request
+        request, motion = job.request, self._motion
         self._check_alive()
         asked = messages.nanoseconds(request.stamp)
         await self.until(
-            lambda: self._stamp >= asked and np.isfinite(self._history.speed(self._stamp)),
+            lambda: motion.stamp >= asked and np.isfinite(motion.history.speed(motion.stamp)),
             1,
             "joint states at that stamp",
         )
         self._check_lease(request.lease)
-        stamp = asked or self._stamp
-        if not (raw := self._history.at(stamp)):
+        stamp = asked or motion.stamp
+        if not (raw := motion.history.at(stamp)):
             raise Refusal("bad_request", "the encoders' readings at that stamp are not known")
-        if self._job or not self._gate.is_resting(self._now) or self._history.speed(stamp) > AT_REST:
+        if self._job or not motion.gate.is_resting(motion.now) or motion.history.speed(stamp) > AT_REST:
             raise Refusal("moving", "the head must be at rest")
         names = list(request.name) or self.names
         angles = request.position if len(request.position) else [raw.get(name, 0.0) for name in names]
         true = goals.named_angles(self.robot, names, angles)
         done = (self._homing.take_from_vision if request.from_vision else self._homing.declare)(true, raw)
-        self._trouble = ""
+        self._doubt = ""
         self._release_fixation()
         if not request.lease:
             self._end_lease("preempted", "another client set the offsets")
         return {"message": done}
 
-    @property
-    def _now(self) -> float:
-        """On the controller's clock, at the newest reading."""
-        return self._stamp / SECOND
-
-    def _take(self, stamp: int, position: np.ndarray) -> None:
-        if self._stamp - REWIND <= stamp <= self._stamp:
-            return
-        if self._alive and stamp < self._stamp:
-            self._distrust_encoders("the stamps of joint_states went back", hold=True)
-        if self._stamp >= 0:  # an endless joint's encoder may wrap
-            position = np.where(self._is_endless, self._position + wrap(position - self._position), position)
-        is_first, self._heard["joint_states"] = not 0 <= self._stamp < stamp, self.port.now()
-        self._stamp, self._position = stamp, position
-        if is_first:
-            self._gate.restart(self._now, position)
+    def _take(self, reading: Reading) -> None:
+        motion, is_first = self._motion, self._motion.stamp < 0
+        doubt = motion.take(reading, after_dropout=not self._alive)
+        self._alive, self._heard["joint_states"] = True, self.port.now()
+        if is_first:  # these replace what a driver before this one has latched
             self._end_lease(*self._lease_ended)
-            self._release_fixation()  # which replaces the latched one of a driver before this one
-        if is_first or not self._alive:
-            self._alive = True
-            self._watch.restart(self._now, position)
-        elif anomaly := self._watch.check(self._now, position, self.settings.slack):
-            # A joint that is pushed, or that sags, is not chased: that would let it creep.
-            self._distrust_encoders(
-                anomaly.reason, hold=anomaly.is_sudden or not self._gate.is_resting(self._now)
-            )
-            self._gate.assume(anomaly.joints, position)
-        raw = dict(zip(self.names, position.tolist(), strict=True))
-        self._history.put(stamp, raw)
-        if not 0 <= stamp - self._published_at < 0.9 * SECOND / self.settings.rate:
-            self._published_at = stamp
-            self.port.publish("head/joint_states", messages.joint_state(stamp, self._homing.angles(raw)))
-
-    def _command(self) -> None:
-        if self._stop_due or self._hold_due:
-            lagging = self._lagging()
-            if self._hold_due or lagging.any():
-                self._gate.hold(self._now, lagging, self._position)
-                self._watch.restart(self._now, self._position)
-                self._stop_due = self._hold_due = False
-                return
-            self._stop_due = False
-        if not self._following:
-            self._gate.brake(self._now)
-        elif not 0 <= self._stamp - self._commanded_at < SAMPLE_PERIOD * SECOND / 2:
-            self._gate.advance(self._now)
-
-    def _lagging(self) -> np.ndarray:
-        """The joints that do not follow their setpoints, and would go on to them after a stop."""
-        lowest, highest = self._gate.span(self._now - LONGEST_LAG, self._now)
-        margin = np.where(highest > lowest, self.settings.slack, self.settings.tolerance)
-        return (self._position < lowest - margin) | (self._position > highest + margin)
+            self._release_fixation()
+        if doubt:
+            self._unhome(doubt)
+        if not 0 <= motion.stamp - self._published_at < 0.9 * SECOND / self.settings.rate:
+            self._published_at = motion.stamp
+            angles = self._homing.angles(motion.history.at(motion.stamp))
+            self.port.publish("head/joint_states", messages.joint_state(motion.stamp, angles))
 
     def _send(self, setpoints: list[Setpoint]) -> None:
-        self._commanded_at, first = self._stamp, setpoints[0]
+        first = setpoints[0]
         if self.profile.controller.type == "forward":
             command: Fields = {"data": first.position.tolist()}
         else:
@@ -222,7 +170,7 @@ class Driver(Stage[Settings]):
                 for each in setpoints
             ]
             command = {
-                "header": messages.header(self._stamp),
+                "header": messages.header(self._motion.stamp),
                 "joint_names": list(self.names),
                 "points": points,
             }
@@ -237,7 +185,7 @@ class Driver(Stage[Settings]):
         self._job = job
         try:
             await self.until(
-                self._is_at_rest, self.settings.silence + self.settings.patience, "rest of the head"
+                self._motion.is_at_rest, self.settings.silence + self.settings.patience, "rest of the head"
             )
             yield
         finally:
@@ -247,70 +195,46 @@ class Driver(Stage[Settings]):
     def _end_job(self, stop: Refusal | None) -> None:
         if self._job:
             self._job.stop = stop
-        self._stop_due |= self._following
-        self._job, self._following = None, False
+        self._job = None
+        self._motion.stop()
 
     async def _follow(self, job: Job, route: goals.Route, speeds: np.ndarray) -> None:
         """Returns when the measured joints rest at the route's end."""
-        settings = self.settings
+        settings, motion = self.settings, self._motion
         async with self._owning(job, job.request.lease):
-            path = Path(route(self._rest_position()), speeds)
+            path = Path(route(motion.rest_position()), speeds)
             self._release_fixation()
-            self._gate.begin(self._now, path, *self._homing.raw_limits)
-            self._following = True
-            deadline = self._now + path.duration / SLOWEST_PACE + settings.patience
+            motion.follow(path, *self._homing.raw_limits)
+            deadline = motion.now + path.duration / SLOWEST_PACE + settings.patience
             while True:
-                seen = self._stamp
-                await self.until(lambda seen=seen: self._stamp != seen)  # type: ignore[misc]
-                behind = np.abs(self._gate.setpoint(self._now) - self._position)
-                remaining = np.abs(path.at(path.duration) - self._position)
+                await self._next_reading()
+                behind = np.abs(motion.gate.setpoint(motion.now) - motion.position)
+                remaining = np.abs(path.at(path.duration) - motion.position)
                 job.feedback({"remaining": remaining.max()})
-                if self._gate.has_finished(self._now):
-                    deadline = min(deadline, self._now + settings.patience)
-                    if remaining.max() < settings.tolerance and self._is_at_rest():
-                        self._following = False
-                        return
+                if motion.gate.has_finished(motion.now):
+                    deadline = min(deadline, motion.now + settings.patience)
+                    if remaining.max() < settings.tolerance and motion.is_at_rest():
+                        return motion.arrive()
                 if behind.max() > settings.following_error:
                     name = self.names[behind.argmax()]
                     raise Refusal("stuck", f"{name} is {behind.max():.2f} rad behind its command")
-                if self._now > deadline:
+                if motion.now > deadline:
                     name = self.names[remaining.argmax()]
                     raise Refusal("timeout", f"{name} stopped {remaining.max():.4f} rad from its goal")
 
-    def _is_at_rest(self) -> bool:
-        if self._stop_due or self._hold_due or not self._gate.is_resting(self._now):
-            return False
-        return self._history.speed(self._stamp, SECOND // 20) < AT_REST
+    async def _next_reading(self) -> None:
+        """It needs no time-out, since silence ends the job."""
+        seen = self._motion.stamp
+        await self.until(lambda: self._motion.stamp != seen)
 
-    def _rest_position(self) -> np.ndarray:
-        """The setpoint where a joint rests on it, so that one that sags does not creep from move to move."""
-        setpoint = self._gate.setpoint(self._now)
-        return np.where(np.abs(setpoint - self._position) < self.settings.tolerance, setpoint, self._position)
-
-    def _in_base(self, target: Message) -> np.ndarray:
-        """A point in a moving link is where that link was at the point's stamp."""
-        point, link = messages.to_vector(target.point), target.header.frame_id or self.profile.base
-        if not np.isfinite(point).all():
-            raise Refusal("bad_request", "the target is not finite")
-        then = self._homing.angles(self._history.at(messages.stamp_of(target) or self._stamp))
-        if self.robot.moving(link) and not then:
-            raise Refusal(
-                "bad_request",
-                f"the joints at the target's stamp are no longer known; give it in {self.profile.base}",
-            )
-        return transform(self.robot.pose(link, then), point)
-
-    def _distrust_encoders(self, reason: str, hold: bool) -> None:
-        """With `hold`, a fresh reading replaces the controller's setpoint, which may mean another place."""
-        if reason != self._trouble:
+    def _unhome(self, reason: str) -> None:
+        if reason != self._doubt:
             self.port.log(ERROR, f"{reason}: only absolute joints are still homed")
-        self._trouble = reason
-        self._hold_due |= hold
+        self._doubt = reason
         self._end_job(Refusal("dropout", reason))
         self._end_lease("dropout", reason)
         self._release_fixation()
         self._homing.forget()
-        self._history.clear()
 
     def _end_lease(self, error: str, message: str) -> None:
         self._lease, self._lease_ended = self._lease + 1, (error, message)
@@ -326,7 +250,8 @@ class Driver(Stage[Settings]):
     def _check_silence(self) -> None:
         if self._alive and (topic := self._silent_topic()):
             self._alive = False
-            self._distrust_encoders(f"{topic} was silent for {self.settings.silence:g} s", hold=True)
+            self._motion.distrust(hold=True)
+            self._unhome(f"{topic} was silent for {self.settings.silence:g} s")
 
     def _check_alive(self) -> None:
         if not self._alive:
@@ -348,9 +273,9 @@ class Driver(Stage[Settings]):
     def _report_state(self) -> None:
         if not self._alive:
             waiting = f"waiting for {self._silent_topic() or 'joint_states'} with {', '.join(self.names)}"
-            self.state = ERROR if self._trouble else WARN, waiting
+            self.state = ERROR if self._doubt else WARN, waiting
         elif unhomed := self._homing.unhomed:
-            self.state = WARN, f"not homed: {', '.join(unhomed)}" + f"; {self._trouble}" * bool(self._trouble)
+            self.state = WARN, f"not homed: {', '.join(unhomed)}" + f"; {self._doubt}" * bool(self._doubt)
         else:
             self.state = OK, "homed"
 
@@ -360,5 +285,5 @@ class Driver(Stage[Settings]):
             self._publish_fixation(released=True)
 
     def _publish_fixation(self, **fields: object) -> None:
-        header = messages.header(self._stamp, self.profile.base)
+        header = messages.header(self._motion.stamp, self.profile.base)
         self.port.publish("fixation", {"header": header, "id": self._fixation_id, **fields})

@@ -50,7 +50,8 @@ class Localization(MemoryStage[Settings]):
         super().warm()
 
     def process(self, frame: Frame) -> bool:
-        self._frame, joints = frame, self.known_joints(frame)
+        self._frame = frame  # even if it cannot be used, so that `localize` can say why
+        joints = self.known_joints(frame)
         solved = self._localizer.room.head.profile.solved
         has_encoders = all(name in joints for name in solved)
         wanted = self.port.wanted("localization/pose")
