@@ -159,6 +159,7 @@ class KeyframesByMatching(Keyframes):
         links |= self._link(index, features, self._retrieve(features, np.flatnonzero(others)))
         if not links and self._last and link(0, 1, self._last.features, features, self._size[0]):
             # Across a bare wall, the keyframes must lie closer together.
+            self.clusters[self._current].count -= 1
             self._promote(self._last)
             links = self._link(index, features, [self._current])
         self._thumbnail, self._last = thumbnail, _Matched(index, image.copy(), features, links)

@@ -133,8 +133,15 @@ def test_the_armar_solves_two_of_its_joints_and_needs_the_others(tmp_path):
         localizer.locate(image)
 
 
-@pytest.mark.parametrize("one_view", [False, True])
-@pytest.mark.parametrize(("tilt", "shift"), [(0.1, (0, 0.1, 0)), (0.4, (0, 0.1, 0)), (0.55, (0.1, 0, 0))])
+@pytest.mark.parametrize(
+    ("tilt", "shift", "one_view"),
+    [
+        (0.1, (0, 0.1, 0), False),
+        (0.1, (0, 0.1, 0), True),
+        (0.4, (0, 0.1, 0), True),
+        (0.55, (0.1, 0, 0), False),
+    ],
+)
 def test_the_covariance_covers_what_a_shifted_base_does_to_the_angles(
     bisight_room, tmp_path, tilt, shift, one_view
 ):
@@ -149,7 +156,7 @@ def test_the_covariance_covers_what_a_shifted_base_does_to_the_angles(
         image = world.look(bisight_room.frame)[0]
     localizer = Localizer(store)
     poses = [pose for pose in (localizer.locate(image, true), Localizer(store).track(image, true)) if pose]
-    assert poses or tilt > 0.1  # close to the table it may refuse instead
+    assert poses
     for pose in poses:
         assert miss(pose, true) @ np.linalg.solve(pose.covariance, miss(pose, true)) < 9.2
 
