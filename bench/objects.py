@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from active_seg import FixationSegmenter, StereoMatcher, StereoRig
-from active_seg.cells import inwardness
+from active_seg.segmentation.grid import distance_to_outline
 from bench.common import SEED, table
 from head_core import Head
 from head_core.gaze import look_at
@@ -62,7 +62,7 @@ def fixations(scene, most, table_in_view=True):
             world.set(look_at(ARMAR, thing.pose[:3, 3], rest))
             if visible_share(world, thing, LEFT) < SEEN_ENOUGH:
                 continue
-            inside = inwardness(world.labels(LEFT) == thing.label)
+            inside = distance_to_outline(world.labels(LEFT) == thing.label)
             y, x = np.unravel_index(inside.argmax(), inside.shape)
             world.set(
                 joints := look_at(

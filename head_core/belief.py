@@ -20,7 +20,7 @@ MAX_SINGLE_COUPLING = 12.0  # four messages, a factor and the evidence stay insi
 class Beliefs:
     odds: np.ndarray  # (L - 1, height, width)
     _messages: np.ndarray  # (2, L - 1, height, width): from above and from below
-    _turned_messages: np.ndarray  # the same, transposed: from the left and from the right
+    _transposed_messages: np.ndarray  # the same, transposed: from the left and from the right
     _factors: tuple[np.ndarray, np.ndarray]  # exp(-coupling): down, and transposed across
 
     def marginals(self) -> np.ndarray:
@@ -40,7 +40,7 @@ class Beliefs:
 
     def _edges(self) -> list[tuple[np.ndarray, float]]:
         edges = []
-        sides = (self.odds, self._messages), (self.odds.transpose(0, 2, 1), self._turned_messages)
+        sides = (self.odds, self._messages), (self.odds.transpose(0, 2, 1), self._transposed_messages)
         for (odds, (forward, backward)), factor in zip(sides, self._factors, strict=True):
             # Each end's belief without the other's message.
             first, second = (odds / backward)[:, :-1], (odds / forward)[:, 1:]
@@ -54,42 +54,42 @@ class Beliefs:
 
 
 def propagate(
-    evidence: np.ndarray, across: np.ndarray, down: np.ndarray, iterations: int, *, best: bool = False
+    evidence: np.ndarray, across: np.ndarray, down: np.ndarray, iterations: int, *, max_product: bool = False
 ) -> Beliefs:
-    """Sum-product for two or three labels or, with `best`, max-product for two.
+    """Sum-product for two or three labels or, with `max_product`, that for two.
 
     `evidence` holds the log odds of each further label against label 0, as (L - 1, height, width).
     `across` (height, width - 1) and `down` (height - 1, width) are the costs of unequal labels.
     """
     planes, height, width = evidence.shape
-    if planes not in ((1,) if best else (1, 2)):
+    if planes not in ((1,) if max_product else (1, 2)):
         raise InputError(f"no message rule for {planes + 1} labels")
     strongest = float(max(across.max(initial=0), down.max(initial=0)))
     # Strong couplings underflow in float32, and denormal products crawl.
     kind = np.float32 if evidence.dtype == np.float32 and strongest <= MAX_SINGLE_COUPLING else np.float64
-    room = float(np.log(np.finfo(kind).max)) - 5 * strongest - 2
-    if room < strongest:
+    headroom = float(np.log(np.finfo(kind).max)) - 5 * strongest - 2
+    if headroom < strongest:
         raise InputError(f"a coupling of {strongest:g} is too strong")
-    unary = np.exp(np.clip(evidence, -room, room), dtype=kind)
+    unary = np.exp(np.clip(evidence, -headroom, headroom), dtype=kind)
     factors = np.exp(-down, dtype=kind), np.exp(np.negative(across.T, order="C"), dtype=kind)
     messages = np.ones((2, *unary.shape), kind)
-    turned_messages = np.ones((2, planes, width, height), kind)
-    odds, turned = unary.copy(), np.empty((planes, width, height), kind)
+    transposed_messages = np.ones((2, planes, width, height), kind)
+    odds, transposed = unary.copy(), np.empty((planes, width, height), kind)
     for _ in range(iterations):
-        _transpose(odds, turned)
-        _sweep(turned, factors[1], turned_messages, best)
-        _transpose(turned, odds)
-        _sweep(odds, factors[0], messages, best)
-    return Beliefs(odds, messages, turned_messages, factors)
+        _transpose(odds, transposed)
+        _sweep(transposed, factors[1], transposed_messages, max_product)
+        _transpose(transposed, odds)
+        _sweep(odds, factors[0], messages, max_product)
+    return Beliefs(odds, messages, transposed_messages, factors)
 
 
 def _transpose(planes: np.ndarray, out: np.ndarray) -> None:
-    for plane, turned in zip(planes, out, strict=True):
-        cv2.transpose(plane, turned)
+    for plane, transposed in zip(planes, out, strict=True):
+        cv2.transpose(plane, transposed)
 
 
 @kernel
-def _sweep(odds: np.ndarray, factor: np.ndarray, messages: np.ndarray, best: bool) -> None:
+def _sweep(odds: np.ndarray, factor: np.ndarray, messages: np.ndarray, max_product: bool) -> None:
     """Renew the messages down and up every column, and the beliefs with them."""
     height = odds.shape[1]
     for direction in range(2):
@@ -101,7 +101,9 @@ def _sweep(odds: np.ndarray, factor: np.ndarray, messages: np.ndarray, best: boo
             if odds.shape[0] == 2:
                 _send_three(odds, incoming, opposite, edge, source, to)
             else:
-                _send_two(odds[0, source], opposite[0, source], edge, incoming[0, to], odds[0, to], best)
+                _send_two(
+                    odds[0, source], opposite[0, source], edge, incoming[0, to], odds[0, to], max_product
+                )
 
 
 @inline
@@ -111,11 +113,11 @@ def _send_two(
     edge: np.ndarray,
     message: np.ndarray,
     target: np.ndarray,
-    best: bool,
+    max_product: bool,
 ) -> None:
     for x in range(edge.size):
         one, zero, factor = belief[x], back[x], edge[x]
-        if best:
+        if max_product:
             new = max(one, factor * zero) / max(zero, factor * one)
         else:
             new = (one + factor * zero) / (zero + factor * one)

@@ -181,18 +181,18 @@ class Camera:
 
         Where this camera cannot see, they point far outside its image.
         """
-        turn = np.eye(3) if rotation is None else rotation
+        matrix = np.eye(3) if rotation is None else rotation
         corners = target.rays([(x, y) for x in (0, target.width) for y in (0, target.height)])
-        if not target.distortion and self._is_in_field(corners @ turn).all():
+        if not target.distortion and self._is_in_field(corners @ matrix).all():
             lens = cv2.fisheye if self.model == "equidistant" else cv2
             distortion = np.array(self.distortion or (0.0,) * 4)
             return lens.initUndistortRectifyMap(
-                self.matrix, distortion, turn, target.matrix, target.size, cv2.CV_32FC1
+                self.matrix, distortion, matrix, target.matrix, target.size, cv2.CV_32FC1
             )
         # The maps are smooth, so they are worked out on a coarse grid with a border, and enlarged.
         step = max(1, round(target.fx * MAP_STEP))
         xs, ys = ((np.arange(-1, side // step + 2) + 0.5) * step - 0.5 for side in target.size)
-        coarse = self.project(target.rays(np.dstack(np.meshgrid(xs, ys))) @ turn).astype(np.float32)
+        coarse = self.project(target.rays(np.dstack(np.meshgrid(xs, ys))) @ matrix).astype(np.float32)
         fine = cv2.resize(coarse, None, fx=step, fy=step)[step:, step:][: target.height, : target.width]
         across, down = cv2.split(np.fmin(np.fmax(fine, np.float32(OUTSIDE)), np.float32(-OUTSIDE)))
         return across, down

@@ -29,7 +29,7 @@ def look_at(head: Head, point: np.ndarray, start: Joints, eyes_only: bool = Fals
     angles = np.clip(np.zeros(len(names)), lower, upper)
     effort = np.array([1 + COMFORT * (name in profile.eyes) for name in names]) * 1e-3
 
-    def misses(angles: np.ndarray) -> np.ndarray:
+    def residuals(angles: np.ndarray) -> np.ndarray:
         joints = {**start, **dict(zip(names, angles, strict=True))}
         seen = np.array([np.linalg.solve(head.pose(frame, joints), [*point, 1])[:3] for frame in frames])
         return np.concatenate(
@@ -37,10 +37,10 @@ def look_at(head: Head, point: np.ndarray, start: Joints, eyes_only: bool = Fals
         )
 
     fit = least_squares(
-        lambda angles: np.append(misses(angles), effort * angles), angles, bounds=(lower, upper), xtol=1e-6
+        lambda angles: np.append(residuals(angles), effort * angles), angles, bounds=(lower, upper), xtol=1e-6
     )
     # Eyes on one tilt axis cannot both be exact on a rolled head, so the right one gets some slack.
-    left = np.abs(misses(fit.x))
+    left = np.abs(residuals(fit.x))
     if not eyes_only and (left[:: len(frames)].max() > AIMED or left.max() > 50 * AIMED):
         raise InputError(
             f"the head cannot look at ({point[0]:.2f}, {point[1]:.2f}, {point[2]:.2f}) within its limits"

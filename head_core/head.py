@@ -119,7 +119,7 @@ class Head:
         shared = dict.fromkeys(set(self.moving(link)) & set(self.moving(origin)), 0.0)
         return np.linalg.solve(self.pose(origin, {**joints, **shared}), self.pose(link, {**joints, **shared}))
 
-    def turn_to(
+    def solve_joints(
         self, link: str, rotation: np.ndarray, start: Joints, weight: np.ndarray | None = None
     ) -> tuple[dict[str, float], np.ndarray]:
         """The joints nearest `start` whose solved ones best give a link this rotation.
@@ -185,12 +185,12 @@ def _read_joints(urdf: str, profile: Profile) -> list[Joint]:
 
 def _joint(parsed: Any) -> Joint:
     roll, pitch, yaw = getattr(parsed.origin, "rpy", None) or (0, 0, 0)
-    turn = rotation_about((0, 0, yaw)) @ rotation_about((0, pitch, 0)) @ rotation_about((roll, 0, 0))
+    rotation = rotation_about((0, 0, yaw)) @ rotation_about((0, pitch, 0)) @ rotation_about((roll, 0, 0))
     place = (
         parsed.name,
         parsed.parent,
         parsed.child,
-        rigid(turn, getattr(parsed.origin, "xyz", None) or (0, 0, 0)),
+        rigid(rotation, getattr(parsed.origin, "xyz", None) or (0, 0, 0)),
     )
     if parsed.type == "fixed":
         return Joint(*place)

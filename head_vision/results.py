@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from active_seg.geometry import StereoGeometry
-from active_seg.hypothesis import Box, ObjectHypothesis
-from active_seg.plane import Plane
+from active_seg.objects.box import Box
+from active_seg.objects.hypothesis import ObjectHypothesis
+from active_seg.scene.plane import Plane
+from active_seg.stereo.geometry import StereoGeometry
 from head_core.geometry import rigid, transform
 from head_vision import messages
 from head_vision.messages import Fields, Message

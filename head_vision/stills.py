@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from active_seg import FixationSegmenter, StereoMatcher, StereoRig
-from active_seg.geometry import StereoGeometry, from_depth_camera
-from active_seg.rectification import RectifiedPair
-from active_seg.settings import SegmentationSettings
-from active_seg.stereo import StereoSettings
+from active_seg.segmentation.settings import SegmentationSettings
+from active_seg.stereo.geometry import StereoGeometry, from_depth_camera
+from active_seg.stereo.matcher import StereoSettings
+from active_seg.stereo.rectification import RectifiedPair
 from head_core import Camera, Head, settings
 from head_core.errors import InputError
 from head_core.images import BitDepth

@@ -25,7 +25,7 @@ def _picture(width: int = CAMERA.width) -> np.ndarray:
 
 def stereo() -> None:
     from active_seg import StereoMatcher, StereoRig
-    from active_seg.left_frame import LeftFrame
+    from active_seg.stereo.left_frame import LeftFrame
 
     pair = StereoRig(CAMERA, replace(CAMERA, position=0.1)).rectify(
         _picture(), np.roll(_picture(), -3, axis=1)

@@ -73,7 +73,7 @@ def decode(features: Features, weights: Weights, prior: np.ndarray | float = 0.0
         right = min(x + width + MARGIN, scores.shape[1])
         across = np.einsum("k,kij->ij", gamma, features.across[:, top:bottom, left : right - 1])
         down = np.einsum("k,kij->ij", gamma, features.down[:, top : bottom - 1, left:right])
-        beliefs = propagate(evidence[None, top:bottom, left:right], across, down, SWEEPS, best=True)
+        beliefs = propagate(evidence[None, top:bottom, left:right], across, down, SWEEPS, max_product=True)
         scores[top:bottom, left:right] = np.log(beliefs.odds[0])
         if features.difference is not None:
             _trim(scores[top:bottom, left:right], features.difference[top:bottom, left:right])

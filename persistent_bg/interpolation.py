@@ -60,7 +60,7 @@ class Interpolator:
         solved = dict(zip(names, np.median(agreeing, axis=0).tolist(), strict=True))
         # The angles hold for the eyes as they were taught, and these may have verged since.
         rotation = room.pose({**self.views[first].record.joints, **solved})[:3, :3]
-        joints = room.head.turn_to(room.frame, rotation, {**known, **solved})[0]
+        joints = room.head.solve_joints(room.frame, rotation, {**known, **solved})[0]
         pose = room.pose(joints)
         # The approximation's error is shared by all features, so their number does not shrink it.
         return Pose(joints, pose[:3, :3], pose[:3, 3], np.cov(agreeing.T))

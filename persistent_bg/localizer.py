@@ -189,7 +189,9 @@ class Localizer:
                 continue
             tried.append(rotation[:, 2])
             # From the view's own angles, since a joint search across half a turn can end on the far side.
-            joints = self.room.head.turn_to(self.room.frame, rotation, {**start, **self._solved(view)})[0]
+            joints = self.room.head.solve_joints(self.room.frame, rotation, {**start, **self._solved(view)})[
+                0
+            ]
             match = self._settle(image, view, joints, self.room.pose(joints)[:3, :3], (2,))
             if match.fit.share > 0.6 * self.settings.least_share:
                 rough.append(
@@ -226,7 +228,7 @@ class Localizer:
             fit, turn = finer, finer.motion[:3, :3]
             if self.room.store.head or level == levels[-1]:
                 weight = turn @ fit.information @ turn.T
-                solved, gain = self.room.head.turn_to(self.room.frame, rotation, solved, weight)
+                solved, gain = self.room.head.solve_joints(self.room.frame, rotation, solved, weight)
         assert fit
         return _Match(view, solved, rotation, fit, gain @ turn)
 

@@ -165,7 +165,7 @@ def _with_angles(frames: list[Frame], rotations: list[np.ndarray]) -> list[Shot]
     ]
     head = Head.pan_tilt(mean_mount(rough, rotations))
     return [
-        Shot(frame, head.turn_to("camera", rotation, start)[0], rotation)
+        Shot(frame, head.solve_joints("camera", rotation, start)[0], rotation)
         for frame, rotation, start in zip(frames, rotations, rough, strict=True)
     ]
 

@@ -57,7 +57,7 @@ def test_sum_product_is_exact_on_a_chain(shape, labels, seed, strength):
 def test_max_product_finds_the_best_labelling_of_a_chain(shape, seed):
     problem = field(seed, 2, *shape, 4)
     grids, scores = enumerate_all(*problem)
-    assert np.array_equal(propagate(*problem, 1, best=True).odds[0] > 1, grids[scores.argmax()])
+    assert np.array_equal(propagate(*problem, 1, max_product=True).odds[0] > 1, grids[scores.argmax()])
 
 
 @given(seed=seeds)

@@ -5,14 +5,22 @@ import pytest
 from scipy.optimize import minimize
 from scipy.stats import multivariate_normal, norm
 
-from active_seg import models
-from active_seg.cells import Cells
-from active_seg.models import BACKGROUND, OBJECT, SURFACE, Gaussian, Layer, SceneModel, Statistics
+from active_seg.segmentation import scene_model
+from active_seg.segmentation.grid import Grid
+from active_seg.segmentation.scene_model import (
+    BACKGROUND,
+    OBJECT,
+    SURFACE,
+    DisparityPlane,
+    Gaussian,
+    SceneModel,
+    SufficientStatistics,
+)
 
 STRENGTH, BINS, BIN_VARIANCE = 25.0, 4, 1e-3
 PREVIOUS = SceneModel(
-    Layer(np.array([9.0]), 2.0),
-    Layer(np.array([0.25, 0.45, 5.0]), 0.7),
+    DisparityPlane(np.array([9.0]), 2.0),
+    DisparityPlane(np.array([0.25, 0.45, 5.0]), 0.7),
     Gaussian(np.array([5.0, 3.0, 12.0]), np.array([[6.0, 1, 0.5], [1, 4, 0.8], [0.5, 0.8, 3]])),
     np.array([[0.1, 0.2, 0.3, 0.4]] * 3),
 )
@@ -28,13 +36,15 @@ class Problem:
         self.valid = np.isfinite(disparity)
         self.bins = rng.integers(0, BINS, 72)
         self.weights = rng.dirichlet(np.ones(3), 72).T.astype(np.float32)
-        self.cells = Cells.sample(np.zeros((8, 9, 3), np.uint8), disparity.reshape(8, 9), 1)
-        statistics = Statistics.gather(
+        self.cells = Grid.sample(np.zeros((8, 9, 3), np.uint8), disparity.reshape(8, 9), 1)
+        statistics = SufficientStatistics.gather(
             self.cells, self.bins.reshape(8, 9).astype(np.uint16), BINS, self.weights.reshape(3, 8, 9)
         )
-        self.once = self.converged = models.maximise(statistics, PREVIOUS, PREVIOUS, STRENGTH, BIN_VARIANCE)
+        self.once = self.converged = scene_model.m_step(
+            statistics, PREVIOUS, PREVIOUS, STRENGTH, BIN_VARIANCE
+        )
         for _ in range(60):
-            self.converged = models.maximise(statistics, self.converged, PREVIOUS, STRENGTH, BIN_VARIANCE)
+            self.converged = scene_model.m_step(statistics, self.converged, PREVIOUS, STRENGTH, BIN_VARIANCE)
 
     def object_densities(self, mean, covariance):
         points = np.column_stack([self.x, self.y, np.nan_to_num(self.d)])
@@ -144,7 +154,7 @@ def test_the_histograms(problem, label):
 
 
 def test_the_likelihoods_of_the_e_step(problem):
-    found = models.position_likelihood(PREVIOUS, problem.cells).sum(axis=0).reshape(3, -1)
+    found = scene_model.position_likelihood(PREVIOUS, problem.cells).sum(axis=0).reshape(3, -1)
     assert np.allclose(
         found[OBJECT], problem.object_densities(PREVIOUS.object.mean, PREVIOUS.object.covariance), atol=1e-4
     )

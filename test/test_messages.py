@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from active_seg.geometry import StereoGeometry
-from active_seg.left_frame import LeftFrame
+from active_seg.stereo.geometry import StereoGeometry
+from active_seg.stereo.left_frame import LeftFrame
 from head_core import Camera
 from head_core.geometry import rigid
 from head_vision import messages, results

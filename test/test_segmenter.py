@@ -7,8 +7,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from active_seg import FixationSegmenter
-from active_seg.attention import Attention, same_object
-from active_seg.geometry import StereoGeometry
+from active_seg.scene.attention import Attention, same_object
+from active_seg.stereo.geometry import StereoGeometry
 from head_core import Camera
 from head_core.geometry import BODY_FROM_OPTICAL, rigid, transform
 

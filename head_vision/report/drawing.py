@@ -6,7 +6,7 @@ from itertools import product
 import cv2
 import numpy as np
 
-from active_seg.hypothesis import Box
+from active_seg.objects.box import Box
 from head_core.geometry import transform
 
 OBJECT = (255, 205, 30)

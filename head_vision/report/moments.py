@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from active_seg.hypothesis import Box
+from active_seg.objects.box import Box
 from head_core import Camera
 from head_core.errors import InputError
 from head_core.geometry import wrap

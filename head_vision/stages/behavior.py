@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from active_seg.attention import Attention, same_object
-from active_seg.geometry import StereoGeometry
-from active_seg.startup import fixated_point
+from active_seg.scene.attention import Attention, same_object
+from active_seg.segmentation.observation import fixated_point
+from active_seg.stereo.geometry import StereoGeometry
 from head_core.geometry import transform
 from head_core.settings import setting
 from head_vision import messages, results, warmup

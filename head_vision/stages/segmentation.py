@@ -6,11 +6,11 @@ from typing import Literal
 import numpy as np
 
 from active_seg import FixationSegmenter
-from active_seg.geometry import StereoGeometry, from_depth_camera
-from active_seg.hypothesis import ObjectHypothesis
-from active_seg.plane import Plane
-from active_seg.segmenter import Segmentation as Result
-from active_seg.settings import SegmentationSettings
+from active_seg.fixation_segmenter import Segmentation as Result
+from active_seg.objects.hypothesis import ObjectHypothesis
+from active_seg.scene.plane import Plane
+from active_seg.segmentation.settings import SegmentationSettings
+from active_seg.stereo.geometry import StereoGeometry, from_depth_camera
 from head_core.geometry import transform
 from head_core.settings import setting
 from head_vision import messages, results, warmup

@@ -1,6 +1,6 @@
 """A simulated head: controller commands in; cameras, joint states and the truth out."""
 
-from active_seg.hypothesis import Box
+from active_seg.objects.box import Box
 from head_core.settings import setting
 from head_vision import messages, results
 from head_vision.messages import SECOND, Message

@@ -3,8 +3,8 @@
 import numpy as np
 
 from active_seg import StereoMatcher, StereoRig
-from active_seg.left_frame import LeftFrame
-from active_seg.stereo import StereoSettings
+from active_seg.stereo.left_frame import LeftFrame
+from active_seg.stereo.matcher import StereoSettings
 from head_core import Camera, InputError
 from head_core.images import to_grey
 from head_core.settings import setting

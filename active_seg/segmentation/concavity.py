@@ -4,28 +4,28 @@ from dataclasses import replace
 
 import numpy as np
 
-from active_seg.cells import Cells, padded
-from active_seg.geometry import StereoGeometry
+from active_seg.segmentation.grid import Grid, padded
+from active_seg.stereo.geometry import StereoGeometry
 from head_core.simd import inline, kernel
 
 ARM = 3  # cells to either side over which a bend is measured
 BLEND = 0.012  # neighbours whose depth differs by a larger share are not averaged
 
 
-def concavity(cells: Cells, geometry: StereoGeometry) -> tuple[Cells, np.ndarray]:
+def measure_concavity(grid: Grid, geometry: StereoGeometry) -> tuple[Grid, np.ndarray]:
     """The cells with smoothed disparity, and each cell's sharpest inward bend in radians (NaN with no
     disparity).
 
     The far side of a depth jump bends inwards too, so one measure finds both.
     """
-    smooth = cells.disparity
+    smooth = grid.disparity
     for _ in range(2):
         smooth = _smooth(padded(smooth, 1, np.nan))
     across, down = (
-        rays.take(np.arange(-ARM, rays.size + ARM), mode="clip") for rays in cells.rays(geometry.camera)
+        rays.take(np.arange(-ARM, rays.size + ARM), mode="clip") for rays in grid.rays(geometry.camera)
     )
-    cosine = _bend(padded(1 / smooth, ARM, np.nan), across, down)
-    return replace(cells, disparity=smooth), np.arccos(cosine, out=cosine)
+    cosine = _sharpest_bend(padded(1 / smooth, ARM, np.nan), across, down)
+    return replace(grid, disparity=smooth), np.arccos(cosine, out=cosine)
 
 
 @kernel
@@ -55,7 +55,7 @@ def _smooth(padded: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _bend(depth: np.ndarray, across: np.ndarray, down: np.ndarray) -> np.ndarray:
+def _sharpest_bend(depth: np.ndarray, across: np.ndarray, down: np.ndarray) -> np.ndarray:
     height, width = depth.shape[0] - 2 * ARM, depth.shape[1] - 2 * ARM
     cosine = np.ones((height, width), np.float32)
     slant = (2 * ARM + 1) // 3

@@ -8,7 +8,9 @@ from head_core.images import shrink, to_grey
 SEARCH_WIDTH = 320
 PATCH, REACH = 6, 5  # half a patch, and the rows searched either way, at the search width
 CELLS = 8  # one corner in each of CELLS × CELLS parts of the image
-ENOUGH = 8
+ENOUGH = 8  # corners that must agree
+LEAST_CORRELATION, LEAD = 0.8, 0.05  # of a corner's match, and by which it beats any other along its rows
+WEAKEST_CORNER = 1e-4  # least eigenvalue
 
 
 def matched_points(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -25,17 +27,17 @@ def matched_points(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.
         )
         _, best, _, (column, row) = cv2.minMaxLoc(scores)
         scores[:, max(column - 3, 0) : column + 4] = 0
-        if best > 0.8 and scores.max() < best - 0.05:
+        if best > LEAST_CORRELATION and scores.max() < best - LEAD:
             pairs.append(((x, y), (column + PATCH, y + row - REACH)))
     if not pairs:
         return np.empty((0, 2)), np.empty((0, 2))
-    starts, guesses = np.ascontiguousarray((np.swapaxes(pairs, 0, 1) + 0.5) * step - 0.5, np.float32)
+    starts, predictions = np.ascontiguousarray((np.swapaxes(pairs, 0, 1) + 0.5) * step - 0.5, np.float32)
     # Without their local brightness, so that unequal exposure does not pull the tracker.
     details = [cv2.addWeighted(grey, 1, cv2.blur(grey, (15, 15)), -1, 128) for grey in greys]
     ends, tracked, _ = cv2.calcOpticalFlowPyrLK(
-        *details, starts, guesses.copy(), winSize=(15, 15), maxLevel=0, flags=cv2.OPTFLOW_USE_INITIAL_FLOW
+        *details, starts, predictions.copy(), winSize=(15, 15), maxLevel=0, flags=cv2.OPTFLOW_USE_INITIAL_FLOW
     )
-    kept = (tracked.ravel() > 0) & (np.abs(ends - guesses).max(axis=1) < 1.5 * step)
+    kept = (tracked.ravel() > 0) & (np.abs(ends - predictions).max(axis=1) < 1.5 * step)
     return starts[kept].astype(float), ends[kept].astype(float)
 
 
@@ -61,6 +63,6 @@ def _corners(grey: np.ndarray) -> list[tuple[int, int]]:
     for top in range(0, CELLS * height, height or 1):
         for left in range(0, CELLS * width, width or 1):
             _, peak, _, (x, y) = cv2.minMaxLoc(strength[top : top + height, left : left + width])
-            if peak > 1e-4:
+            if peak > WEAKEST_CORNER:
                 corners.append((border + left + x, border + top + y))
     return corners

@@ -6,7 +6,7 @@ its intrinsics, such as depth_image_proc and rviz, would place the turned image'
 
 import numpy as np
 
-from active_seg.geometry import StereoGeometry
+from active_seg.stereo.geometry import StereoGeometry
 from head_core import Camera
 from head_core.simd import kernel
 

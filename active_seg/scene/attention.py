@@ -4,16 +4,20 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from active_seg.cells import Cells, inwardness
-from active_seg.creases import concavity
-from active_seg.geometry import StereoGeometry
-from active_seg.plane import find_plane, heights
+from active_seg.scene.plane import heights
+from active_seg.scene.plane_search import find_plane
+from active_seg.segmentation.concavity import measure_concavity
+from active_seg.segmentation.grid import Grid, distance_to_outline
+from active_seg.stereo.geometry import StereoGeometry
 from head_core.geometry import transform
 
 WORKSPACE = 1.6  # metres from the camera
 LOWEST, HIGHEST = 0.01, 0.45  # metres over the table
 SMALLEST = 5e-4  # square metres that a proposal shows to the camera
 SEEN_WITHIN = 0.015  # metres
+ON_TABLE, TABLE_RIM = 0.005, 0.03  # metres off the plane, and beyond the hull of what shows of it
+PLANE_TOLERANCE = 0.006  # share of the disparity
+CREASE = 0.4  # radians that part two surfaces
 SHARED = 0.4  # of the smaller sighting
 
 
@@ -24,29 +28,35 @@ class Attention:
     def __init__(
         self, left: np.ndarray, disparity: np.ndarray, geometry: StereoGeometry, pose: np.ndarray
     ) -> None:
-        cells, bend = concavity(Cells.sample(left, disparity, max(1, left.shape[1] // 320)), geometry)
-        pixels = np.dstack(np.meshgrid(cells.xs, cells.ys))
-        self._points = transform(pose, geometry.points(pixels, cells.disparity))
-        self._areas = (cells.step * geometry.baseline / cells.disparity) ** 2
-        self._open = np.zeros(bend.shape, bool)
+        grid, concavity = measure_concavity(
+            Grid.sample(left, disparity, max(1, left.shape[1] // 320)), geometry
+        )
+        pixels = np.dstack(np.meshgrid(grid.xs, grid.ys))
+        self._points = transform(pose, geometry.points(pixels, grid.disparity))
+        self._areas = (grid.step * geometry.baseline / grid.disparity) ** 2
+        self._open = np.zeros(concavity.shape, bool)
         self._proposed = self._open.copy()
 
-        near = geometry.depth(cells.disparity) < WORKSPACE
-        samples = cells.where(near, 2000)
+        near = geometry.depth(grid.disparity) < WORKSPACE
+        samples = grid.where(near, 2000)
         found = (
-            find_plane(samples, geometry, pose[2, :3], 0.006 * np.median(samples[:, 2]))
+            find_plane(samples, geometry, pose[2, :3], PLANE_TOLERANCE * np.median(samples[:, 2]))
             if len(samples)
             else None
         )
         if found:
-            height = heights(cells, found[0], geometry)
+            height = heights(grid, found[0], geometry)
             # What stands on the table hides part of it, so the table is the hull of what shows.
-            level = cv2.erode((near & (np.abs(height) < 0.005)).view(np.uint8), np.ones((5, 5), np.uint8)) > 0
+            level = (
+                cv2.erode((near & (np.abs(height) < ON_TABLE)).view(np.uint8), np.ones((5, 5), np.uint8)) > 0
+            )
             if level.any():
                 table = cv2.convexHull(self._points[level][:, :2].astype(np.float32))
-                self._open = near & (height > LOWEST) & (height < HIGHEST) & (bend < 0.4)
+                self._open = near & (height > LOWEST) & (height < HIGHEST) & (concavity < CREASE)
                 spots = self._points[self._open][:, :2].tolist()
-                self._open[self._open] = [cv2.pointPolygonTest(table, spot, True) > -0.03 for spot in spots]
+                self._open[self._open] = [
+                    cv2.pointPolygonTest(table, spot, True) > -TABLE_RIM for spot in spots
+                ]
 
     def propose(self) -> np.ndarray | None:
         """The middle of the largest surface that is left. Each point is proposed once."""
@@ -55,7 +65,7 @@ class Attention:
         if areas.max() < SMALLEST:
             return None
         self._proposed = parts == areas.argmax()
-        middle = inwardness(self._proposed).argmax()
+        middle = distance_to_outline(self._proposed).argmax()
         point = self._points.reshape(-1, 3)[middle]
         self.inhibit(point[None])
         return point

@@ -8,17 +8,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from active_seg.cells import Cells
+from active_seg.segmentation.grid import Grid
 from head_core.simd import kernel, summing_kernel
 
 BACKGROUND, SURFACE, OBJECT = range(3)
-LABEL_PRIORS = np.array([0.4, 0.4, 0.2])
-# Variances from one frame to the next.
+# The paper's variances of each model's parameters from one frame to the next, in pixels squared.
 OBJECT_DRIFT = np.array([1000.0, 1000.0, 4.0])
 SURFACE_DRIFT = np.array([0.0001, 0.0004, 1.0])
 BACKGROUND_DRIFT = np.array([25.0])
 LEAST_VARIANCE = 1e-3  # keeps a flat or empty part from becoming singular
-LEAST_BIN = 1e-5
+LEAST_BIN = 1e-5  # probability, so that an unseen colour rules no label out
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Gaussian:
 
 
 @dataclass(frozen=True)
-class Layer:
+class DisparityPlane:
     """Disparity that is normal about the last so many of (x, y, 1), times the coefficients."""
 
     coefficients: np.ndarray
@@ -37,14 +36,14 @@ class Layer:
 
 @dataclass(frozen=True)
 class SceneModel:
-    background: Layer
-    surface: Layer
+    background: DisparityPlane
+    surface: DisparityPlane
     object: Gaussian
     histograms: np.ndarray  # (label, bin)
 
 
 @dataclass(frozen=True)
-class Statistics:
+class SufficientStatistics:
     """Sums over pixels, weighted by each label's marginal."""
 
     matched: np.ndarray  # (label, 4, 4): outer products of (x, y, 1, d)
@@ -52,26 +51,28 @@ class Statistics:
     counts: np.ndarray  # (label, bin)
 
     @classmethod
-    def gather(cls, cells: Cells, bins: np.ndarray, bin_count: int, weights: np.ndarray) -> "Statistics":
+    def gather(
+        cls, grid: Grid, bins: np.ndarray, bin_count: int, weights: np.ndarray
+    ) -> "SufficientStatistics":
         moments, counts = _gather(
-            cells.xs, cells.ys, cells.disparity, bins, bin_count, weights.astype(np.float32, copy=False)
+            grid.xs, grid.ys, grid.disparity, bins, bin_count, weights.astype(np.float32, copy=False)
         )
-        return cls(moments[0] * cells.step**2, moments[1] * cells.step**2, counts * cells.step**2)
+        return cls(moments[0] * grid.step**2, moments[1] * grid.step**2, counts * grid.step**2)
 
 
-def first_model(statistics: Statistics) -> SceneModel:
+def first_model(statistics: SufficientStatistics) -> SceneModel:
     """The plain maximum-likelihood fit."""
     vague = SceneModel(
-        Layer(np.zeros(1), 1.0),
-        Layer(np.zeros(3), 1.0),
+        DisparityPlane(np.zeros(1), 1.0),
+        DisparityPlane(np.zeros(3), 1.0),
         Gaussian(np.zeros(3), np.eye(3)),
         np.zeros_like(statistics.counts),
     )
-    return maximise(statistics, vague, vague, strength=1e-6, histogram_variance=1.0, drift_scale=1e12)
+    return m_step(statistics, vague, vague, strength=1e-6, histogram_variance=1.0, drift_scale=1e12)
 
 
-def maximise(
-    statistics: Statistics,
+def m_step(
+    statistics: SufficientStatistics,
     current: SceneModel,
     previous: SceneModel,
     strength: float,
@@ -104,8 +105,8 @@ def maximise(
 
 
 def update_layer(
-    moments: np.ndarray, current: Layer, previous: Layer, drift: np.ndarray, strength: float
-) -> Layer:
+    moments: np.ndarray, current: DisparityPlane, previous: DisparityPlane, drift: np.ndarray, strength: float
+) -> DisparityPlane:
     """The best coefficients under the current variance, then the best variance under those."""
     used = moments[3 - len(drift) :, 3 - len(drift) :]
     stiffness = current.variance / drift
@@ -116,7 +117,7 @@ def update_layer(
     variance = (residual @ used @ residual + strength * previous.variance) / (
         moments[2, 2] + strength + 1e-12
     )
-    return Layer(coefficients, max(float(variance), LEAST_VARIANCE))
+    return DisparityPlane(coefficients, max(float(variance), LEAST_VARIANCE))
 
 
 def update_gaussian(
@@ -157,7 +158,7 @@ def update_histograms(counts: np.ndarray, previous: np.ndarray, variance: float)
     return best / best.sum(axis=-1, keepdims=True)
 
 
-def position_likelihood(model: SceneModel, cells: Cells, use_disparity: bool = True) -> np.ndarray:
+def position_likelihood(model: SceneModel, grid: Grid, use_disparity: bool = True) -> np.ndarray:
     """log p(x, y | label) and log p(d | x, y, label), as (2, label, height, width)."""
     mean, covariance = model.object.mean, model.object.covariance
     precision = np.linalg.inv(covariance[:2, :2])
@@ -172,22 +173,22 @@ def position_likelihood(model: SceneModel, cells: Cells, use_disparity: bool = T
         model.surface.variance,
         covariance[2, 2] - slope @ covariance[:2, 2],
     )
-    uniform = -np.log(cells.disparity.size * cells.step**2)
+    uniform = -np.log(grid.disparity.size * grid.step**2)
     peak = np.log(np.linalg.det(precision)) / 2 - np.log(2 * np.pi)
-    out = np.zeros((2, 3, *cells.disparity.shape), np.float32)
+    out = np.zeros((2, 3, *grid.disparity.shape), np.float32)
     out[0, :OBJECT] = uniform
     _place(
-        cells.xs - np.float32(mean[0]),
-        cells.ys - np.float32(mean[1]),
+        grid.xs - np.float32(mean[0]),
+        grid.ys - np.float32(mean[1]),
         precision.astype(np.float32),
         np.float32(peak),
         out[0, OBJECT],
     )
     if use_disparity:
         _depth(
-            cells.xs,
-            cells.ys,
-            cells.disparity,
+            grid.xs,
+            grid.ys,
+            grid.disparity,
             np.array(planes, np.float32),
             np.array(variances, np.float32),
             out[1],
@@ -227,8 +228,8 @@ def _depth(
             values = disparity[row]
             scores = out[label, row]
             for column in range(xs.size):
-                miss = values[column] - slope * xs[column] - start
-                scores[column] = np.float32(0) if np.isnan(miss) else peak - weight * miss * miss
+                residual = values[column] - slope * xs[column] - start
+                scores[column] = np.float32(0) if np.isnan(residual) else peak - weight * residual * residual
 
 
 @summing_kernel

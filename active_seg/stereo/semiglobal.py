@@ -137,8 +137,8 @@ def aggregate(
     for backwards in range(2):
         state[:], state[3 * count * LANES :] = 0, 255  # no disparity lies above the last
         floors = bytes_of(0), bytes_of(0), bytes_of(0)
-        for turn in range(width):
-            x = width - 1 - turn if backwards else turn
+        for rotation in range(width):
+            x = width - 1 - rotation if backwards else rotation
             descriptor, at = _descriptor(left, x), (x + BORDER) * STRIDE + BORDER
             grey, behind = load(image, at), at + (STRIDE if backwards else -STRIDE)
             level = _begin(load(state, 0), floors[0], distance(grey, load(image, behind)), penalties)

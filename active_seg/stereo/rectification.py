@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from active_seg.geometry import StereoGeometry
-from active_seg.row_offset import fit_offset, matched_points
+from active_seg.stereo.epipolar_alignment import fit_offset, matched_points
+from active_seg.stereo.geometry import StereoGeometry
 from head_core import Camera, Head
 from head_core.errors import InputError
 from head_core.geometry import rigid, rotation_about, rotation_vector, unit
@@ -15,6 +15,9 @@ from head_core.images import check_image
 from head_core.simd import kernel
 
 CHECK_EVERY = 30  # frames between two measurements of the row offset while the eyes rest
+ROW_TOLERANCE, ALIGNED = 0.6, 0.15  # pixels within which corners agree on an offset, and that need no trim
+BEYOND_INFINITY = 2  # pixels of negative disparity that no noise explains
+LEAST_MATCHED = 0.6  # share of the patch around a calibration target
 STILL = 1.2e-4  # the eyes have not moved if their relative pose changed by less, as by a step of an encoder
 
 
@@ -29,7 +32,7 @@ class RectifiedPair:
     def metric(self, raw: np.ndarray) -> np.ndarray:
         """`f·b/Z` from the matcher's result, and NaN where a camera saw nothing."""
         sample = raw[::8, ::8] - self.geometry.offset
-        if np.sum(sample < -2) > max(3 * np.sum(sample > -2), sample.size / 20):
+        if np.sum(sample < -BEYOND_INFINITY) > max(3 * np.sum(sample > -BEYOND_INFINITY), sample.size / 20):
             raise InputError(
                 "most matches lie beyond infinity: the left and the right image seem to be swapped"
             )
@@ -101,17 +104,17 @@ class StereoRig:
         if not (geometry.camera.holds(pixel) and distance > 0):
             raise InputError(f"the pixel ({x}, {y}) must lie in the image, and the distance be positive")
         around = disparity[max(y - 15, 0) : y + 16, max(x - 15, 0) : x + 16]
-        if np.isfinite(around).mean() < 0.6:
+        if np.isfinite(around).mean() < LEAST_MATCHED:
             raise InputError(f"too few matches around ({x}, {y}): choose a flat, textured target")
         ray = geometry.camera.rays(pixel)
         seen = ray * geometry.scale / np.nanmedian(around)
         true = unit(ray) * distance
         bearings = [np.arctan2(point[0] - geometry.baseline, point[2]) for point in (seen, true)]
-        turn = (
+        rotation = (
             self._right_rotation.T @ rotation_about((0, bearings[1] - bearings[0], 0)) @ self._right_rotation
         )
         return rotation_vector(
-            rotation_about(self.rig.right_correction if self.rig else (0, 0, 0)) @ self._trim @ turn
+            rotation_about(self.rig.right_correction if self.rig else (0, 0, 0)) @ self._trim @ rotation
         )
 
     def _right_in_left(self, joints: Joints) -> np.ndarray:
@@ -144,8 +147,8 @@ class StereoRig:
         targets = [Camera(*self.cameras[0].size, focal, focal, x, centres[0, 1]) for x in centres[:, 0]]
 
         self._maps = [
-            camera.remapping(target, turn)
-            for camera, target, turn in zip(self.cameras, targets, rotations, strict=True)
+            camera.remapping(target, rotation)
+            for camera, target, rotation in zip(self.cameras, targets, rotations, strict=True)
         ]
         self._seen = _seen_columns(*self._maps[0]), _seen_columns(*self._maps[1])
         error = self.rig.vergence_error if self.rig and self.eye_joints else 0.0
@@ -167,12 +170,12 @@ class StereoRig:
         ours, theirs = matched_points(pair.left, pair.right)
         across = (theirs[:, 0] - camera.cx + pair.geometry.offset) / camera.fx
         centre = across.mean() if across.size else 0.0
-        tolerance = max(0.6, camera.width / 1000)
+        tolerance = max(ROW_TOLERANCE, camera.width / 1000)
         line = fit_offset(across - centre, (theirs[:, 1] - ours[:, 1]) / camera.fy, tolerance / camera.fy)
-        if line is None or np.abs(line[0] + line[1] * (across - centre)).max() * camera.fy < 0.15:
+        if line is None or np.abs(line[0] + line[1] * (across - centre)).max() * camera.fy < ALIGNED:
             return False
-        turn = rotation_about((line[0] - line[1] * centre, 0, -line[1]))
-        self._trim = self._trim @ self._right_rotation.T @ turn @ self._right_rotation
+        rotation = rotation_about((line[0] - line[1] * centre, 0, -line[1]))
+        self._trim = self._trim @ self._right_rotation.T @ rotation @ self._right_rotation
         self._plan(self._pose)
         return True
 

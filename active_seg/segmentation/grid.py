@@ -9,13 +9,13 @@ from head_core import Camera
 from head_core.images import shrink
 from head_core.simd import kernel
 
-HUES = SATURATIONS = 10
+JUMP = 0.03  # share of the disparity by which a cell spans two surfaces
 Window = tuple[slice, slice]
 EVERYWHERE = slice(0, None), slice(0, None)
 
 
 @dataclass(frozen=True)
-class Cells:
+class Grid:
     step: int  # pixels along a cell's side
     xs: np.ndarray  # the pixel coordinates of the columns' and the rows' centres
     ys: np.ndarray
@@ -23,7 +23,7 @@ class Cells:
     colour: np.ndarray
 
     @classmethod
-    def sample(cls, image: np.ndarray, disparity: np.ndarray, step: int) -> "Cells":
+    def sample(cls, image: np.ndarray, disparity: np.ndarray, step: int) -> "Grid":
         height, width = disparity.shape[0] // step, disparity.shape[1] // step
         xs, ys = (
             np.arange(count, dtype=np.float32) * step + np.float32(step - 1) / 2 for count in (width, height)
@@ -36,10 +36,10 @@ class Cells:
             shrink(image[: height * step, : width * step], (width, height)),
         )
 
-    def __getitem__(self, window: Window) -> "Cells":
+    def __getitem__(self, window: Window) -> "Grid":
         disparity = np.ascontiguousarray(self.disparity[window])
         colour = np.ascontiguousarray(self.colour[window])
-        return Cells(self.step, self.xs[window[1]], self.ys[window[0]], disparity, colour)
+        return Grid(self.step, self.xs[window[1]], self.ys[window[0]], disparity, colour)
 
     def index(self, pixel: np.ndarray) -> tuple[int, int]:
         """The row and column of the cell nearest a pixel."""
@@ -76,51 +76,34 @@ class Cells:
         )
 
     def rays(self, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
-        return (self.xs - np.float32(camera.cx)) / np.float32(camera.fx), (
-            self.ys - np.float32(camera.cy)
-        ) / np.float32(camera.fy)
-
-    def bins(self, brightness_bins: int) -> np.ndarray:
-        return _bins(cv2.cvtColor(self.colour, cv2.COLOR_RGB2HSV_FULL), brightness_bins)
+        fx, fy, cx, cy = np.float32([camera.fx, camera.fy, camera.cx, camera.cy])
+        return (self.xs - cx) / fx, (self.ys - cy) / fy
 
 
-def around(row: int, column: int, reach: int) -> Window:
+def window_around(row: int, column: int, reach: int) -> Window:
     return slice(max(row - reach, 0), row + reach + 1), slice(max(column - reach, 0), column + reach + 1)
 
 
-def bounds(mask: np.ndarray, margin: int) -> Window:
+def bounding_window(mask: np.ndarray, margin: int) -> Window:
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
     rows = slice(max(y - margin, 0), min(y + height + margin, mask.shape[0]))
     return rows, slice(max(x - margin, 0), min(x + width + margin, mask.shape[1]))
 
 
-def inside(outer: Window, inner: Window) -> Window:
+def nested_window(outer: Window, inner: Window) -> Window:
     """The place in the grid of a window within a window."""
     rows, columns = (slice(a.start + b.start, a.start + b.stop) for a, b in zip(outer, inner, strict=True))
     return rows, columns
 
 
-def padded(grid: np.ndarray, width: int, value: float) -> np.ndarray:
+def padded(values: np.ndarray, width: int, value: float) -> np.ndarray:
     """OpenCV pads a small grid several times faster than NumPy."""
-    return cv2.copyMakeBorder(grid, width, width, width, width, cv2.BORDER_CONSTANT, value=value)
+    return cv2.copyMakeBorder(values, width, width, width, width, cv2.BORDER_CONSTANT, value=value)
 
 
-def inwardness(mask: np.ndarray) -> np.ndarray:
+def distance_to_outline(mask: np.ndarray) -> np.ndarray:
     """How many cells each cell of a mask lies from its outline."""
     return cv2.distanceTransform(padded(mask.view(np.uint8), 1, 0), cv2.DIST_L2, 3)[1:-1, 1:-1]
-
-
-@kernel
-def _bins(hsv: np.ndarray, brightness_bins: int) -> np.ndarray:
-    bins = np.empty(hsv.shape[:2], np.uint16)
-    for y in range(bins.shape[0]):
-        for x in range(bins.shape[1]):
-            hue = hsv[y, x, 0] * HUES >> 8
-            saturation = hsv[y, x, 1] * SATURATIONS >> 8
-            bins[y, x] = (hue * SATURATIONS + saturation) * brightness_bins + (
-                hsv[y, x, 2] * brightness_bins >> 8
-            )
-    return bins
 
 
 @kernel
@@ -154,7 +137,7 @@ def _pool(disparity: np.ndarray, step: int) -> np.ndarray:
                 low, high = min(low, lows[column]), max(high, highs[column])
             if 2 * count < step * step:
                 pooled[y, x] = np.nan
-            elif high - low > 0.03 * high:
+            elif high - low > JUMP * high:
                 pooled[y, x] = high if 2 * total > (low + high) * count else low
             else:
                 pooled[y, x] = total / count

@@ -14,7 +14,7 @@ class SegmentationSettings(Settings):
     colour: bool = setting(True, "Use the colour histograms.")
     memory: bool = setting(True, "Carry the models from frame to frame. Off: every frame starts anew.")
     shape: bool = setting(
-        True, "Cut the scene at depth jumps and concave creases, and grow the object over the pieces."
+        True, "Cut the scene at depth jumps and concave creases, and grow the object over the regions."
     )
     cell_size: float = setting(
         0.0026, "Side of a cell at the fixation's depth, in metres. 0: one pixel.", 0, 0.05

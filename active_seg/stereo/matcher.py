@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 from pydantic import model_validator
 
-from active_seg import semiglobal
-from active_seg.cleaning import clean, fill
-from active_seg.semiglobal import BORDER, DESCRIPTOR
-from active_seg.subpixel import polish
+from active_seg.stereo import semiglobal
+from active_seg.stereo.post_filter import fill_holes, remove_speckles
+from active_seg.stereo.semiglobal import BORDER, DESCRIPTOR
+from active_seg.stereo.subpixel import refine_subpixel
 from head_core.errors import InputError
 from head_core.images import check_image, shrink, to_grey
 from head_core.settings import Settings, setting
@@ -23,6 +23,8 @@ MAX_DISPARITIES = 1024
 STRIP_ROWS, STRIP_OVERLAP = LANES, 8  # the shared rows give the diagonal paths a run-up
 COARSE_WIDTH = 160
 RANGE_SPREAD = 4  # coarse rows above and below a strip that count for its range
+LEAST_MATCHED = 0.2  # share of those rows; with less, the strip gets the whole image's range
+DENSE_UNIQUENESS = 0.4  # share of the uniqueness when holes are filled, since a doubtful match beats a fill
 
 
 class StereoSettings(Settings):
@@ -63,8 +65,8 @@ class StereoMatcher:
         if not self.searched:
             return np.full(left.shape, np.nan, np.float32)
         disparity = self._match_over(left, right, ranges)
-        polish(disparity, left, right)
-        return fill(disparity) if self.settings.dense else disparity
+        refine_subpixel(disparity, left, right)
+        return fill_holes(disparity) if self.settings.dense else disparity
 
     def _find_ranges(self, left: np.ndarray, right: np.ndarray, tops: list[int]) -> list[range]:
         """For each strip, the disparities that a small copy of the pair holds there, out of half the width
@@ -90,8 +92,7 @@ class StereoMatcher:
         ranges = []
         for top in tops:
             rows = slice(max(top // step - RANGE_SPREAD, 0), (top + STRIP_ROWS) // step + RANGE_SPREAD)
-            # Where the small copy says little, the strip gets the whole image's range.
-            sure = np.isfinite(found[rows]).mean() > 0.2
+            sure = np.isfinite(found[rows]).mean() > LEAST_MATCHED
             ranges.append(
                 range(int(np.nanmin(lows[rows])), int(np.nanmax(highs[rows])))
                 if sure
@@ -119,7 +120,7 @@ class StereoMatcher:
         else:
             with ThreadPoolExecutor(workers) as pool:
                 list(pool.map(work, range(workers)))
-        return clean(winners, base)
+        return remove_speckles(winners, base)
 
     def _match_strip(
         self, pair: tuple[np.ndarray, np.ndarray], searched: range, base: int, worker: int
@@ -148,8 +149,7 @@ class StereoMatcher:
         settings = self.settings
         penalties = settings.step_penalty, settings.edge_penalty, settings.jump_penalty
         semiglobal.aggregate(ours, theirs, left, lowest, count, penalties, volume, index, costs)
-        # A doubtful match beats a filled hole.
-        uniqueness = settings.uniqueness * (0.4 if settings.dense else 1)
+        uniqueness = settings.uniqueness * (DENSE_UNIQUENESS if settings.dense else 1)
         semiglobal.refine(index, costs, lowest, count, base, uniqueness, steps)
         return cv2.transpose(steps)
 

@@ -1,54 +1,55 @@
-"""Cuts a frame into smooth pieces."""
+"""Cuts a frame into smooth regions: cores between the creases, spread by a watershed."""
 
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from active_seg.cells import Cells, Window, padded
+from active_seg.segmentation.grid import Grid, Window, padded
 from head_core.simd import kernel
 
-NOTHING, VOID, TABLE = range(3)  # the other pieces count on from these
-VOID_WIDTH = 13  # cells
-SMALLEST_CORE = 12  # cells
-MOST_PIECES = 400
-REACH = 40  # cells that a piece may spread from its core
+NOTHING, VOID, TABLE = range(3)  # the other regions count on from these
+VOID_WIDTH = 13  # cells without disparity across which no region spreads
+SMALLEST_CORE, MOST_REGIONS = 12, 400  # fewer cells are noise; more regions make merging slow
+REACH = 40  # cells that a region may spread from its core
 SMOOTH = 0.65  # share of the crease angle below which a cell can be a core
-ON_PLANE, OFF_PLANE = 0.004, 0.006  # metres
+ON_PLANE, OFF_PLANE = 0.004, 0.006  # metres. Between the two, the watershed decides
+PATCHY = 30  # percent of holes around a cell from which on its disparity is not trusted
 IMAGE_EDGE = 0.2  # contrast that cuts a core where the disparity around it is patchy
 STRONG_EDGE = 0.35  # contrast that cuts a core where it is narrower than NECK
 NECK = np.ones((5, 5), np.uint8)
-# What a flood's step costs, on a scale of 0 to 255.
+# What a step of the watershed costs, on a scale of 0 to 255: for each share of a jump in disparity, for each
+# radian, for each grey level, for a hole, and for each step before it.
 JUMP_COST, CREASE_COST, COLOUR_COST, HOLE_COST, STEP_COST = 1500, 40, 0.05, 20, 0.5
 
 
 @dataclass(frozen=True)
-class Pieces:
+class Regions:
     labels: np.ndarray
     core: np.ndarray  # smooth cells with a disparity; the others were flooded from these
-    bend: np.ndarray
+    concavity: np.ndarray
     contrast: np.ndarray
     depth: np.ndarray  # of the core cell from which each cell was flooded
 
-    def __getitem__(self, window: Window) -> "Pieces":
-        return Pieces(*(np.ascontiguousarray(grid[window]) for grid in vars(self).values()))
+    def __getitem__(self, window: Window) -> "Regions":
+        return Regions(*(np.ascontiguousarray(values[window]) for values in vars(self).values()))
 
     @classmethod
     def cut(
         cls,
-        cells: Cells,
-        bend: np.ndarray,
+        grid: Grid,
+        concavity: np.ndarray,
         height: np.ndarray | None,
         crease_angle: float,
         scale: float,
         anchor: tuple[int, int],
         near: np.ndarray,
-    ) -> "Pieces":
+    ) -> "Regions":
         """`height` is over the supporting plane, if there is one, and `scale` is depth times disparity.
-        What is neither `near` nor on the plane is left in one piece."""
-        smooth = bend < SMOOTH * crease_angle
-        contrast = _contrast(cells.colour)
-        patchy = cv2.blur(np.isnan(bend).view(np.uint8) * np.uint8(100), (11, 11)) > 30
+        What is neither `near` nor on the plane is left in one region."""
+        smooth = concavity < SMOOTH * crease_angle
+        contrast = _contrast(grid.colour)
+        patchy = cv2.blur(np.isnan(concavity).view(np.uint8) * np.uint8(100), (11, 11)) > PATCHY
         # Stereo rounds a crease off where two objects touch, so image edges close the gaps in it.
         narrow = cv2.morphologyEx(smooth.view(np.uint8), cv2.MORPH_OPEN, NECK) == 0
         on_edge = (patchy & (contrast > IMAGE_EDGE)) | (narrow & (contrast > STRONG_EDGE))
@@ -58,18 +59,18 @@ class Pieces:
             raised &= np.abs(height) > OFF_PLANE
         count, components = cv2.connectedComponents(raised.view(np.uint8), connectivity=4)
         areas = np.bincount(components[raised], minlength=count)
-        kept = np.argsort(-areas)[: min(MOST_PIECES, np.sum(areas >= SMALLEST_CORE))]
+        kept = np.argsort(-areas)[: min(MOST_REGIONS, np.sum(areas >= SMALLEST_CORE))]
         numbers = np.zeros(count, np.int32)
         numbers[kept] = TABLE + 1 + np.arange(len(kept))
         labels = numbers.take(components)
         if height is not None:
             labels[smooth & (np.abs(height) < ON_PLANE)] = TABLE
         core = labels > NOTHING
-        labels[beyond | _void(cells.disparity, anchor)] = VOID
-        # Stray matches spill over outlines, so among holes the flood goes by colour alone.
-        trusted = np.where(patchy & ~core, np.float32(np.nan), cells.disparity)
-        sources = _flood(labels, cells.colour, trusted, bend)
-        return cls(labels, core, bend, contrast, np.float32(scale) / sources)
+        labels[beyond | _void(grid.disparity, anchor)] = VOID
+        # Stray matches spill over outlines, so among holes the watershed goes by colour alone.
+        trusted = np.where(patchy & ~core, np.float32(np.nan), grid.disparity)
+        sources = _watershed(labels, grid.colour, trusted, concavity)
+        return cls(labels, core, concavity, contrast, np.float32(scale) / sources)
 
 
 def _void(disparity: np.ndarray, anchor: tuple[int, int]) -> np.ndarray:
@@ -97,7 +98,9 @@ def _contrast(colour: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _flood(labels: np.ndarray, colour: np.ndarray, disparity: np.ndarray, bend: np.ndarray) -> np.ndarray:
+def _watershed(
+    labels: np.ndarray, colour: np.ndarray, disparity: np.ndarray, concavity: np.ndarray
+) -> np.ndarray:
     """Spread the cores over the other cells, cheapest step first. Returns the disparity of each cell's
     source.
 
@@ -105,7 +108,12 @@ def _flood(labels: np.ndarray, colour: np.ndarray, disparity: np.ndarray, bend: 
     """
     height, width = labels.shape
     size = height * width
-    owner, rgb, values, bends = labels.ravel(), colour.reshape(size, 3), disparity.ravel(), bend.ravel()
+    owner, rgb, values, concavities = (
+        labels.ravel(),
+        colour.reshape(size, 3),
+        disparity.ravel(),
+        concavity.ravel(),
+    )
     source = values.copy()
     steps = np.zeros(size, np.uint8)
     offered = np.full(size, 256, np.int16)
@@ -150,7 +158,7 @@ def _flood(labels: np.ndarray, colour: np.ndarray, disparity: np.ndarray, bend: 
             jump = abs(values[at] - values[to]) / values[at]
             price = HOLE_COST + change / 2
             if not np.isnan(jump):
-                price = JUMP_COST * jump + CREASE_COST * min(bends[to], 1) + COLOUR_COST * change
+                price = JUMP_COST * jump + CREASE_COST * min(concavities[to], 1) + COLOUR_COST * change
             cost = int(min(price + STEP_COST * steps[at], 255))
             if cost < offered[to]:
                 offered[to], owner[to], source[to], steps[to] = cost, owner[at], source[at], steps[at] + 1

@@ -7,10 +7,11 @@ from head_core.simd import kernel
 
 WINDOW, WIDE_WINDOW = (4, 4), (16, 16)  # in blocks of 2×2 pixels
 NOISE = 150.0  # squared gradients in a window that count as much as the matcher's own value
+NO_TEXTURE = 0.2  # squared gradients in the wide window below which a match is chance
 LARGEST_CORRECTION = 0.5  # pixels; more means that the window holds two surfaces
 
 
-def polish(disparity: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
+def refine_subpixel(disparity: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
     """One Lucas-Kanade step on the grey images, in place.
 
     What has no texture anywhere near becomes unknown.
@@ -25,9 +26,9 @@ def _accumulate(disparity: np.ndarray, left: np.ndarray, right: np.ndarray) -> n
     """For each block: the squared gradients, and those times the disparity that each pixel asks for."""
     f, (height, width) = np.float32, disparity.shape
     sums = np.zeros((2, (height + 1) // 2, (width + 1) // 2), np.float32)
-    misses = np.zeros(width, np.float32)
+    residuals = np.zeros(width, np.float32)
     weights = np.zeros(width + 1, np.float32)
-    wishes = np.zeros(width + 1, np.float32)
+    weighted_disparities = np.zeros(width + 1, np.float32)
     for y in range(height):
         values, ours, theirs = disparity[y], left[y], right[y]
         for x in range(width):
@@ -36,43 +37,51 @@ def _accumulate(disparity: np.ndarray, left: np.ndarray, right: np.ndarray) -> n
             whole = np.int32(at)
             first = f(theirs[np.uint32(whole)])
             second = f(theirs[np.uint32(whole + 1)])
-            misses[x] = first + (at - f(whole)) * (second - first) - f(ours[x])
-        before, after, here, weight, wish = ours[2:], ours[4:], values[3:], weights[3:], wishes[3:]
-        far_left = misses
-        near_left = misses[1:]
-        middle = misses[3:]
-        near_right = misses[5:]
-        far_right = misses[6:]
+            residuals[x] = first + (at - f(whole)) * (second - first) - f(ours[x])
+        before, after, here, weight, weighted = (
+            ours[2:],
+            ours[4:],
+            values[3:],
+            weights[3:],
+            weighted_disparities[3:],
+        )
+        far_left = residuals
+        near_left = residuals[1:]
+        middle = residuals[3:]
+        near_right = residuals[5:]
+        far_right = residuals[6:]
         for x in range(width - 6):
             slope = f(0.5) * (f(after[x]) - f(before[x]))
             # The misses around hold the difference in exposure.
-            miss = middle[x] - f(0.25) * (far_left[x] + near_left[x] + near_right[x] + far_right[x])
+            residual = middle[x] - f(0.25) * (far_left[x] + near_left[x] + near_right[x] + far_right[x])
             known = not np.isnan(here[x])
-            weight[x], wish[x] = (
+            weight[x], weighted[x] = (
                 slope * slope if known else f(0),
-                slope * (slope * here[x] + miss) if known else f(0),
+                slope * (slope * here[x] + residual) if known else f(0),
             )
         total, wanted = sums[0, y // 2], sums[1, y // 2]
         for x in range((width + 1) // 2):
             total[x] += weights[2 * x] + weights[2 * x + 1]
-            wanted[x] += wishes[2 * x] + wishes[2 * x + 1]
+            wanted[x] += weighted_disparities[2 * x] + weighted_disparities[2 * x + 1]
     return sums
 
 
 @kernel
-def _apply(disparity: np.ndarray, weights: np.ndarray, wishes: np.ndarray, texture: np.ndarray) -> None:
+def _apply(
+    disparity: np.ndarray, weights: np.ndarray, weighted_disparities: np.ndarray, texture: np.ndarray
+) -> None:
     f, (height, width) = np.float32, disparity.shape
     spread = np.empty((3, width + 3), np.float32)
     for y in range(height):
         if y == 0 or y % 2:  # an even window's centre lies half a block before its place
             row = min((y + 1) // 2, len(weights) - 1)
-            for index, plane in enumerate((weights, wishes, texture)):
+            for index, plane in enumerate((weights, weighted_disparities, texture)):
                 blocks, pixels = plane[row], spread[index]
                 for x in range(blocks.size):
                     pixels[2 * x] = pixels[2 * x + 1] = blocks[x]
                 pixels[2 * blocks.size] = blocks[-1]
-        values, weight, wish, textured = disparity[y], spread[0, 1:], spread[1, 1:], spread[2, 1:]
+        values, weight, weighted, textured = disparity[y], spread[0, 1:], spread[1, 1:], spread[2, 1:]
         for x in range(width):
-            change = (wish[x] - weight[x] * values[x]) / (weight[x] + f(NOISE))
+            change = (weighted[x] - weight[x] * values[x]) / (weight[x] + f(NOISE))
             value = values[x] + change if abs(change) < f(LARGEST_CORRECTION) else values[x]
-            values[x] = value if textured[x] > f(0.2) else f(np.nan)
+            values[x] = value if textured[x] > f(NO_TEXTURE) else f(np.nan)

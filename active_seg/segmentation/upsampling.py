@@ -2,20 +2,27 @@
 
 import numpy as np
 
-from active_seg.cells import Cells, Window
+from active_seg.segmentation.grid import Grid, Window
 from head_core.simd import kernel
 
+IMPOSSIBLE, EVEN = 0.01, 0.1  # a probability that is none, and a spread among four cells that needs no edge
+COLOUR_SCALE, DISPARITY_SCALE = (
+    20,
+    0.01,
+)  # grey levels, and share of the disparity, that halve a cell's weight
+REACH = 1.2  # cells over which a cell's weight falls to nothing
 
-def to_pixels(
-    probability: np.ndarray, cells: Cells, window: Window, image: np.ndarray, disparity: np.ndarray
+
+def upsample(
+    probability: np.ndarray, grid: Grid, window: Window, image: np.ndarray, disparity: np.ndarray
 ) -> np.ndarray:
     """The probability of the window's cells at full size, with its edge where colour and disparity change."""
-    out, local = np.zeros(disparity.shape, np.float32), cells[window]
-    if cells.step == 1:
+    out, local = np.zeros(disparity.shape, np.float32), grid[window]
+    if grid.step == 1:
         out[window] = probability
         return out
-    corner = window[0].start * cells.step, window[1].start * cells.step
-    _upsample(probability, local.colour, local.disparity, cells.step, corner, image, disparity, out)
+    corner = window[0].start * grid.step, window[1].start * grid.step
+    _upsample(probability, local.colour, local.disparity, grid.step, corner, image, disparity, out)
     return out
 
 
@@ -40,9 +47,9 @@ def _upsample(
             x0 = corner[1] + left * step + step // 2
             upper, lower = coarse[rows[0]], coarse[rows[1]]
             corners = upper[columns[0]], upper[columns[1]], lower[columns[0]], lower[columns[1]]
-            if max(corners) < 0.01:
+            if max(corners) < IMPOSSIBLE:
                 continue
-            even = max(corners) - min(corners) < 0.1
+            even = max(corners) - min(corners) < EVEN
             for y in range(max(y0, 0), min(y0 + step, out.shape[0])):
                 for x in range(max(x0, 0), min(x0 + step, out.shape[1])):
                     if even:
@@ -57,9 +64,9 @@ def _upsample(
                             for channel in range(3):
                                 unlike += (
                                     np.int32(image[y, x, channel]) - np.int32(colours[row, column, channel])
-                                ) ** 2 / 400
-                            jump = (100 * (disparity[y, x] / disparities[row, column] - 1)) ** 2
+                                ) ** 2 / COLOUR_SCALE**2
+                            jump = ((disparity[y, x] / disparities[row, column] - 1) / DISPARITY_SCALE) ** 2
                             unlike *= 1 + jump if jump < 1e6 else 1
-                            weight = max((1.2 - abs(down)) * (1.2 - abs(across)), 0.01) / unlike
+                            weight = max((REACH - abs(down)) * (REACH - abs(across)), 0.01) / unlike
                             total, weights = total + weight * coarse[row, column], weights + weight
                     out[y, x] = total / weights

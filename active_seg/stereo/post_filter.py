@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from active_seg.semiglobal import SUBPIXELS
+from active_seg.stereo.semiglobal import SUBPIXELS
 from head_core.simd import LANES, add, distance, kernel, less, load, store, where, words_of
 
 RINGS = (3, 6)  # a pixel's voters lie at these distances, in eight directions
@@ -11,7 +11,7 @@ VOTES_NEEDED = 6
 MARGIN = max(RINGS)
 
 
-def clean(winners: np.ndarray, lowest: int) -> np.ndarray:
+def remove_speckles(winners: np.ndarray, lowest: int) -> np.ndarray:
     """Disparity in pixels from the winners' steps, with NaN where too few neighbours agree."""
     padded = cv2.copyMakeBorder(
         cv2.medianBlur(winners, 3), MARGIN, MARGIN, MARGIN, MARGIN + LANES, cv2.BORDER_REPLICATE
@@ -50,7 +50,7 @@ def _keep_supported(padded: np.ndarray, lowest: int, out: np.ndarray) -> None:
             row[x] = np.float32(kept[x]) * scale + offset if kept[x] else unknown
 
 
-def fill(disparity: np.ndarray) -> np.ndarray:
+def fill_holes(disparity: np.ndarray) -> np.ndarray:
     """Every hole filled from the surface behind it. An image without a match stays unknown."""
     filled = _fill_holes(disparity)
     if np.isnan(filled[:, 0]).any():  # rows without a match

@@ -1,0 +1,1 @@
+"""A segmented object in metres."""

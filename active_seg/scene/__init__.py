@@ -1,0 +1,1 @@
+"""What lies around the object: its supporting plane, and what to look at next."""

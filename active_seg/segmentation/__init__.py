@@ -1,0 +1,1 @@
+"""Björkman and Kragic's scene models and Markov field, on a grid of cells."""

@@ -1,0 +1,1 @@
+"""From a pair of raw images to metric disparity."""
