@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from head_core import Camera
-from head_core.images import shrink
+from head_core.images import shrink, to_grey
 from persistent_bg.sweep import changed
 
 VOTING_WIDTH = 320  # pixels, at the most
@@ -37,7 +37,7 @@ def without_people(
         layers.append(_match_exposure(cv2.cvtColor(witness, cv2.COLOR_RGBA2RGB), image, inside, farther_out))
         seen.append(inside)
 
-    agreement = _agreement(layers, seen)
+    agreement, own_votes = _agreement(layers, seen)
     votes = agreement.sum(axis=1)
     winners = votes.argmax(axis=0)
     # The mean of the frames that agree with the winner has no seams, and less noise.
@@ -48,7 +48,7 @@ def without_people(
         cv2.accumulateProduct(layer.astype(np.float32), cv2.merge([weight] * 3), total)
         weight_sum += weight
     consensus = (total / weight_sum[..., None]).round().astype(np.uint8)
-    is_beaten = cv2.resize(votes.max(axis=0) - LEAD * np.maximum(votes[0], 1), camera.size) > 0
+    is_beaten = cv2.resize(votes.max(axis=0) - LEAD * own_votes, camera.size) > 0
     side = camera.width // 30 | 1
     person = cv2.dilate(
         (changed(image, consensus) & is_beaten).view(np.uint8), np.ones((side, side), np.uint8)
@@ -56,22 +56,32 @@ def without_people(
     return np.where(person[..., None], consensus, image)
 
 
-def _agreement(layers: list[np.ndarray], seen: list[np.ndarray]) -> np.ndarray:
-    """From 0 to 1 for each two layers and each patch."""
+def _agreement(layers: list[np.ndarray], seen: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """From 0 to 1 for each two layers and each patch; and the votes for the first layer's patches."""
     height, width = seen[0].shape
     step = -(-width // VOTING_WIDTH)
     size = width // step, height // step
     patches = size[0] // 2, size[1] // 2
     small = [shrink(layer, size) for layer in layers]
     inside = [shrink(each.astype(np.float32), patches) > 0.99 for each in seen]
-    agreement = np.zeros((len(layers), len(layers), patches[1], patches[0]), np.float32)
-    for first, second in combinations_with_replacement(range(len(layers)), 2):
-        difference = cv2.transform(cv2.absdiff(small[first], small[second]), np.full((1, 3), 1 / 3))
+
+    def alike(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        difference = cv2.transform(cv2.absdiff(first, second), np.full((1, 3), 1 / 3))
         difference = cv2.blur(cv2.resize(difference, patches).astype(np.float32), (3, 3))
-        # The floor keeps the numbers from going denormal, which is slow.
-        alike = np.exp2(np.maximum(-((difference / LIKENESS) ** 2), -20)) * (inside[first] & inside[second])
-        agreement[first, second] = agreement[second, first] = alike
-    return agreement
+        return np.exp2(np.maximum(-((difference / LIKENESS) ** 2), -20))  # denormal numbers would be slow
+
+    agreement = np.zeros((len(layers), len(layers), patches[1], patches[0]), np.float32)
+    for a, b in combinations_with_replacement(range(len(layers)), 2):
+        agreement[a, b] = agreement[b, a] = alike(small[a], small[b]) * (inside[a] & inside[b])
+    # A camera off its axes sees near things elsewhere from other poses. They have moved, and not gone as a
+    # person has, so a frame also votes for the image where optical flow brings the two together.
+    flow = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    pixels = np.dstack(np.meshgrid(np.arange(size[0]), np.arange(size[1]))).astype(np.float32)
+    own_votes = agreement[0, 0].copy()
+    for other, rigid, sees in zip(small[1:], agreement[0, 1:], inside[1:], strict=True):
+        maps = pixels + flow.calc(to_grey(small[0]), to_grey(other), None)
+        own_votes += np.maximum(rigid, sees * alike(small[0], cv2.remap(other, maps, None, cv2.INTER_LINEAR)))
+    return agreement, own_votes
 
 
 def _match_exposure(

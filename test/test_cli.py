@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -193,7 +194,9 @@ def test_a_video_teaches_a_room_that_the_other_commands_use(run, tripod, tmp_pat
 def test_a_bag_teaches_a_homed_store(run, recording, tmp_path, capsys):
     assert run("simulate", tmp_path / "sweep", "--sweep", "--seed", 5, "--set", "frame_rate=3") is None
     assert run("background", "teach", tmp_path / "room.db", tmp_path / "sweep") is None
-    assert "angles: from homed encoders" in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert "angles: from homed encoders" in said
+    assert float(re.search(r"([\d.]+)% foreground", said)[1]) <= 0.1  # parallax is not taken for people
     assert (
         run("replay", recording.bag, "--store", tmp_path / "room.db", "--out", tmp_path / "out", "--no-video")
         is None
