@@ -14,7 +14,9 @@ from head_core.geometry import wrap
 from head_vision import files
 from head_vision.sim import lessons
 from head_vision.sim.settings import SceneSettings
-from persistent_bg import ForegroundDetector, Localizer, field, teaching, training
+from persistent_bg import ForegroundDetector, Localizer
+from persistent_bg.foreground import training
+from persistent_bg.teaching import recording
 
 BISIGHT = Head.load("bisight")
 # Changes of light, and radians that the head pans during an exposure: 60° a second for 20 ms.
@@ -35,9 +37,9 @@ def paper_steps():
                 detector := ForegroundDetector(store, preset="paper", **settings), frames
             )
     for index, (name, settings) in enumerate(steps.items()):
-        field.calibrate(field.train(examples[name], *detector.names, coupled=False), examples[name]).save(
-            scratch(f"step_{index}.json")
-        )
+        training.calibrate(
+            training.train(examples[name], *detector.names, coupled=False), examples[name]
+        ).save(scratch(f"step_{index}.json"))
         settings |= {"preset": "paper", "weights": str(scratch(f"step_{index}.json")), "smallest_region": 0.0}
     return steps | {"`paper`: Markov field (7e)": {"preset": "paper"}}
 
@@ -100,10 +102,10 @@ def panoramas(options):
     for name, step in (("lunchroom", 5), ("tripod", 20)):
         if options.data and (options.data / name).is_dir():
             began = time.perf_counter()
-            shots = teaching.teach(
+            shots = recording.teach(
                 scratch(f"{name}.db"),
                 ((files.read_image(path), None) for path in files.image_files(options.data / name)),
-            ).shots
+            ).placed
             steps = np.degrees(wrap(np.diff([shot.joints["pan"] for shot in shots]))) / np.diff(
                 [shot.frame.index for shot in shots]
             )

@@ -9,8 +9,7 @@ from active_seg.stereo.geometry import StereoGeometry
 from head_core.geometry import rigid, transform
 from head_vision import messages
 from head_vision.messages import Fields, Message
-from persistent_bg.foreground import Foreground, Region
-from persistent_bg.pose import Pose
+from persistent_bg.memory.results import Foreground, Pose, Region
 
 NO_DISPARITY = -1.0  # finite and under any minimum, as image_pipeline expects
 CUBE, DELETE = 1, 2  # Marker's codes

@@ -20,7 +20,7 @@ from head_vision.report import drawing
 from head_vision.report.tally import Tally
 from head_vision.sources import Picture, Source, open_source
 from persistent_bg import ActivityMap, BackgroundStore, ForegroundDetector, Localizer
-from persistent_bg.foreground import Foreground
+from persistent_bg.memory.results import Foreground
 
 UNKNOWN_GREY = 85
 DETECTIONS = re.compile(r"\d{6,}_.*(\.png|_overlay\.jpg)", re.DOTALL)  # the names that `detect` writes
@@ -59,10 +59,10 @@ class Recording:
         """Ends by printing the counts."""
         reasons = Tally()
         frames = placed = occupied = unknown = 0
-        for picture, lack in self.pictures(detector.room.store):
-            nothing = np.zeros(picture.image.shape[:2], bool)
+        for picture, lack in self.pictures(detector.memory.store):
+            size = detector.memory.store.camera.size
             found = (
-                Foreground(nothing, nothing, (), None, lack)
+                Foreground.unknown(size, None, lack)
                 if lack
                 else detector.detect(picture.image, picture.joints)
             )
@@ -81,7 +81,7 @@ def teach(
     store: Path, path: Path, choices: Choices, calibration: Path | None, fov: float, replace: bool
 ) -> list[str]:
     """Returns where the lens and the angles came from, and how well the store knows its own frames."""
-    from persistent_bg import teaching
+    from persistent_bg.teaching.recording import teach as teach_from
 
     if calibration and fov:
         raise InputError("give either --calibration or --fov")
@@ -98,7 +98,7 @@ def teach(
                     yield picture.image, picture.joints if by_joints else None
 
         try:
-            taught = teaching.teach(
+            taught = teach_from(
                 store,
                 frames(),
                 camera,
@@ -125,9 +125,9 @@ def teach(
 
 def locate(localizer: Localizer, recording: Recording) -> None:
     table = csv.writer(sys.stdout, lineterminator="\n")
-    solved = localizer.room.head.profile.solved
+    solved = localizer.memory.head.profile.solved
     table.writerow(map(_as_text, ["frame", *solved, *(f"{name}_deviation" for name in solved), "reason"]))
-    for picture, lack in recording.pictures(localizer.room.store):
+    for picture, lack in recording.pictures(localizer.memory.store):
         if pose := None if lack else localizer.locate(picture.image, picture.joints):
             angles = np.degrees(
                 [*(pose.joints[name] for name in solved), *np.sqrt(pose.covariance.diagonal())]

@@ -76,7 +76,7 @@ def foreground() -> None:
 
 
 def activity() -> None:
-    from persistent_bg.sphere import in_view
+    from persistent_bg.memory.sphere import in_view
 
     in_view(CAMERA, np.eye(3), 180)
 

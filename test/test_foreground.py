@@ -7,9 +7,10 @@ from scipy.special import logsumexp
 
 from head_core import Camera
 from head_vision.sim import lessons
-from persistent_bg import ActivityMap, BackgroundStore, ForegroundDetector, field, paper
-from persistent_bg.features import Features
-from persistent_bg.upkeep import Upkeep
+from persistent_bg import ActivityMap, BackgroundStore, ForegroundDetector
+from persistent_bg.foreground import paper_features, training
+from persistent_bg.foreground.features import FieldFeatures
+from persistent_bg.memory.maintenance import Maintenance
 
 POSE = {"pan": 0.17, "tilt": 0.11}
 
@@ -134,12 +135,14 @@ def test_the_papers_alignment_finds_the_shift_of_most_patches(texture):
     stored = texture(160, 120)[..., 0].astype(np.float32)
     image = 0.6 * np.roll(stored, (2, -4), axis=(0, 1))
     image[30:90, 20:70] = texture(50, 60, 1)[..., 0]
-    assert paper.most_common_shift(image, stored) == (4, -2)
+    assert paper_features.most_common_shift(image, stored) == (4, -2)
 
 
 def chain(rng, length):
     cells = np.array([np.ones((1, length)), rng.normal(0, 1, (1, length))])
-    return Features(cells, np.ones((1, 1, length - 1)), np.ones((1, 0, length)), np.ones((1, length), bool))
+    return FieldFeatures(
+        cells, np.ones((1, 1, length - 1)), np.ones((1, 0, length)), np.ones((1, length), bool)
+    )
 
 
 def exact_scores(features, weights):
@@ -157,7 +160,7 @@ def test_the_training_objective_is_exact_on_a_chain():
         scores = exact_scores(features, weights)[1]
         return scores[0b01110010] - logsumexp(scores)
 
-    value, gradient = field.log_likelihood(weights, [(features, np.array([[0, 1, 1, 1, 0, 0, 1, 0]]))])
+    value, gradient = training.log_likelihood(weights, [(features, np.array([[0, 1, 1, 1, 0, 0, 1, 0]]))])
     assert value == pytest.approx(exact(weights))
     assert gradient == pytest.approx(
         [(exact(weights + step) - exact(weights - step)) / 2e-5 for step in 1e-5 * np.eye(3)], abs=1e-6
@@ -171,7 +174,9 @@ def test_training_recovers_the_weights_that_drew_the_labels():
     for _ in range(250):
         labellings, scores = exact_scores(features := chain(rng, 10), true)
         examples.append((features, rng.choice(labellings, p=np.exp(scores - logsumexp(scores)))[None]))
-    assert field.train(examples, {"bias": -1, "signal": 1}, ["bias"]).vector == pytest.approx(true, abs=0.15)
+    assert training.train(examples, {"bias": -1, "signal": 1}, ["bias"]).vector == pytest.approx(
+        true, abs=0.15
+    )
 
 
 def test_activity_is_a_share_of_looking_time_and_survives_a_restart(tripod, store):
@@ -208,23 +213,23 @@ def test_the_prior_sways_faint_evidence_but_blinds_no_quiet_corner(tripod, store
     assert areas[0] < areas[1]
 
 
-def watch(store, upkeep, image, start, seconds):
+def watch(store, maintenance, image, start, seconds):
     detector = ForegroundDetector(store)
     for time in np.arange(start, start + seconds, 1.0):
-        if upkeep.is_due(found := detector.detect(image, {"pan": 0.15, "tilt": 0.1}), time):
-            upkeep.refresh(image, found.pose)
+        if maintenance.is_due(found := detector.detect(image, {"pan": 0.15, "tilt": 0.1}), time):
+            maintenance.refresh(image, found.pose)
     return found
 
 
 def test_views_refresh_only_after_a_quiet_period_and_keep_a_few_appearances(tripod, store):
-    upkeep = Upkeep(store, quiet_period=5)
+    maintenance = Maintenance(store, quiet_period=5)
     empty = tripod.look(0.15, 0.1)
     taught = [record.id for record in store.records()]
     lamps = [
         (empty * np.linspace(*ends, 320)[:, None]).astype(np.uint8) for ends in ((0.5, 1), (1, 0.5), (1, 1))
     ]
-    assert watch(store, upkeep, with_person(empty)[0], 0, 20).regions
-    watch(store, upkeep, lamps[0], 20, 4)
+    assert watch(store, maintenance, with_person(empty)[0], 0, 20).regions
+    watch(store, maintenance, lamps[0], 20, 4)
     assert len(store.records()) == 9
     for start, image, count in (
         (24, lamps[0], 10),
@@ -233,13 +238,13 @@ def test_views_refresh_only_after_a_quiet_period_and_keep_a_few_appearances(trip
         (42, lamps[2], 11),
     ):
         revision = store.revision
-        watch(store, upkeep, image, start, 6)
+        watch(store, maintenance, image, start, 6)
         assert (len(store), len(store.records())) == (9, count)
         assert store.revision > revision
     assert set(taught) < {record.id for record in store.records()}
     store.freeze()
     revision = store.revision
-    watch(store, upkeep, lamps[0], 48, 12)
+    watch(store, maintenance, lamps[0], 48, 12)
     assert store.revision == revision
 
 
@@ -252,15 +257,15 @@ def test_a_crowded_store_reads_few_views_and_still_knows_its_rim(tripod, tmp_pat
             assert found.pose.joints == pytest.approx({"pan": pan, "tilt": tilt}, abs=0.001)
             assert found.known.mean() > 0.98
             assert f_measure([(found.mask, truth)]) > 0.95
-        assert detector.room.colour.cache_info().currsize < len(store) / 4
-        Upkeep(store).accept(image, found)
+        assert detector.memory.colour.cache_info().currsize < len(store) / 4
+        Maintenance(store).accept(image, found)
         assert not detector.detect(image).regions
 
 
 def test_an_accepted_change_becomes_the_room_from_every_pose(tripod, store):
     detector = ForegroundDetector(store)
     image, truth = with_person(tripod.look(**POSE))
-    assert Upkeep(store).accept(image, detector.detect(image, POSE)) == 10
+    assert Maintenance(store).accept(image, detector.detect(image, POSE)) == 10
     assert not detector.detect(image, POSE).regions
     assert f_measure([(detector.detect(tripod.look(**POSE), POSE).mask, truth)]) > 0.9
     assert detector.detect(tripod.look(-0.1, 0.25), {"pan": -0.1, "tilt": 0.25}).regions
@@ -279,7 +284,7 @@ def test_an_accept_through_a_distorting_lens_leaves_no_ghost_in_far_views(tripod
     image, truth = with_person(tripod.look(0, 0, lens=BARREL), x=150)
     found = detector.detect(image, {"pan": 0, "tilt": 0})
     assert f_measure([(found.mask, truth)]) > 0.95
-    Upkeep(store).accept(image, found)
+    Maintenance(store).accept(image, found)
     now = {record.view: store.image(record.id) for record in store.records()}
     assert np.array_equal([now[3], now[4]], far)
     assert not detector.detect(image).regions
@@ -297,9 +302,9 @@ def test_an_accept_happens_whole_or_not_at_all_and_can_be_undone(tripod, store, 
 
     with monkeypatch.context() as patched, pytest.raises(OSError, match="no space"):
         patched.setattr(store, "add", add_until_the_disk_is_full)
-        Upkeep(store).accept(image, found)
+        Maintenance(store).accept(image, found)
     assert images_of(store) == before
-    Upkeep(store).accept(image, found)
+    Maintenance(store).accept(image, found)
     assert not detector.detect(image, POSE).regions
     assert run("background", "undo", store.path) is None
     assert (images_of(store), len(store)) == (before, 9)
@@ -309,10 +314,10 @@ def test_an_accept_happens_whole_or_not_at_all_and_can_be_undone(tripod, store, 
 
 def test_accepting_again_and_again_at_one_pose_does_not_grow_the_store(tripod, tmp_path):
     store = tripod.teach(tmp_path / "room.db", (0, 0.3), (0.1,))
-    detector, upkeep, sizes = ForegroundDetector(store), Upkeep(store), []
+    detector, maintenance, sizes = ForegroundDetector(store), Maintenance(store), []
     for round in range(16):
         image = with_person(tripod.look(**POSE), x=60 + round % 2 * 120)[0]
-        assert upkeep.accept(image, detector.detect(image, POSE))
+        assert maintenance.accept(image, detector.detect(image, POSE))
         sizes.append(store.path.stat().st_size)
     assert len(store.records()) == 3
     assert sizes[-1] < 1.03 * sizes[8]

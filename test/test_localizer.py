@@ -81,7 +81,7 @@ def test_a_reader_follows_the_writer(tripod, tmp_path):
 
 
 def test_the_papers_interpolation(tripod, localizer):
-    paper = Localizer(localizer.room.store, preset="paper")
+    paper = Localizer(localizer.memory.store, preset="paper")
     assert degrees(paper.locate(tripod.look(0.13, 0.04)), 0.13, 0.04) < 0.5
     assert paper.locate(tripod.look(0.13, 0.04, room=1)) is None
 

@@ -12,9 +12,8 @@ import pytest
 
 from head_core import Camera, Head
 from persistent_bg import ActivityMap, BackgroundStore
-from persistent_bg.foreground import Foreground
-from persistent_bg.pose import Pose
-from persistent_bg.store_file import StoreError
+from persistent_bg.memory.results import Foreground, Pose
+from persistent_bg.memory.store_file import StoreError
 
 CAMERA = Camera(64, 48, 60, 60, 31.5, 23.5, (-0.1, 0.01, 0, 0, 0))
 forks = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

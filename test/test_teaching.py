@@ -9,10 +9,10 @@ from head_core import Camera
 from head_core.geometry import wrap
 from head_vision import files
 from persistent_bg import BackgroundStore, ForegroundDetector, Localizer
-from persistent_bg.panorama import panorama
-from persistent_bg.room import Room
-from persistent_bg.sweep import Sweep
-from persistent_bg.teaching import teach
+from persistent_bg.memory.keyframes import Keyframes
+from persistent_bg.memory.panorama import panorama
+from persistent_bg.teaching.recording import teach
+from persistent_bg.teaching.sweep import Sweep
 
 
 def with_walker(image, x):
@@ -30,14 +30,14 @@ def test_a_full_turn_with_no_angles_gives_them_and_the_lens(tripod, tmp_path):
     pans = np.linspace(0, -2 * np.pi, 24, endpoint=False) + np.random.default_rng(0).normal(0, 0.02, 24)
     shots = teach(
         tmp_path / "room.db", ((tripod.look(pan, 0, mount=mount, lens=lens), None) for pan in pans)
-    ).shots
+    ).placed
     store = BackgroundStore.open(tmp_path / "room.db")
     assert np.degrees(np.abs(wrap([shot.joints["pan"] for shot in shots] - (pans - pans[0])))).max() < 0.1
     assert store.camera.fx == pytest.approx(310, rel=0.005)
     assert not store.homed
     pose = Localizer(store).locate(tripod.look(pans[0] + 0.1, 0, mount=mount, lens=lens))
     assert pose.joints["pan"] == pytest.approx(0.1, abs=0.002)
-    assert panorama(Room(store), 180)[80].any(axis=1).all()
+    assert panorama(Keyframes(store), 180)[80].any(axis=1).all()
 
 
 @pytest.mark.parametrize("has_joints", [True, False])

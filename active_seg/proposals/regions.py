@@ -36,6 +36,7 @@ class RegionInitializer:
     def __init__(self, settings: SegmentationSettings) -> None:
         self._settings = settings
         self._track: Track | None = None  # that the history is of
+        self._history: CellHistory
 
     def propose(self, observation: Observation, track: Track) -> Proposal:
         grid = observation.grid

@@ -76,7 +76,7 @@ class Grid:
         )
 
     def rays(self, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
-        fx, fy, cx, cy = np.float32([camera.fx, camera.fy, camera.cx, camera.cy])
+        fx, fy, cx, cy = np.array([camera.fx, camera.fy, camera.cx, camera.cy], np.float32)
         return (self.xs - cx) / fx, (self.ys - cy) / fy
 
 

@@ -33,8 +33,8 @@ from head_vision.stages.local import Bus
 from head_vision.stages.sync import LONGEST_GAP
 from head_vision.stages.wiring import IMAGE, INFO, NODES
 from persistent_bg import ActivityMap, BackgroundStore
-from persistent_bg.panorama import panorama
-from persistent_bg.room import Room
+from persistent_bg.memory.keyframes import Keyframes
+from persistent_bg.memory.panorama import panorama
 
 STORE_COPY = "store_copy.db"
 MADE = ("results", "frames.csv", "overlay.mp4", "summary.json", "report.html", STORE_COPY, "activity.png")
@@ -126,7 +126,7 @@ def replay(
     if stages.get("activity_map", {}).get("frames"):
         with BackgroundStore.open(run.out / STORE_COPY) as store:
             pictures.append(
-                ("activity", drawing.activity(panorama(Room(store)), ActivityMap(store).trusted_share))
+                ("activity", drawing.activity(panorama(Keyframes(store)), ActivityMap(store).trusted_share))
             )
         files.write_image(run.out / "activity.png", pictures[-1][1])
     files.write_json(run.out / "summary.json", summary)

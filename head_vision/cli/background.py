@@ -67,8 +67,8 @@ def info(
     from head_vision import files
     from head_vision.report import drawing
     from persistent_bg import BackgroundStore
-    from persistent_bg.panorama import panorama as stitch
-    from persistent_bg.room import Room
+    from persistent_bg.memory.keyframes import Keyframes
+    from persistent_bg.memory.panorama import panorama as stitch
 
     with BackgroundStore.open(store) as room:
         camera, records = room.camera, room.records()
@@ -88,7 +88,7 @@ def info(
         print(f"activity: {room.activity()[0].max():.0f} s in the most watched direction")
         if panorama:
             files.claim(panorama, overwrite, store)
-            files.write_image(panorama, drawing.taught_part(stitch(Room(room), 1080)))
+            files.write_image(panorama, drawing.taught_part(stitch(Keyframes(room), 1080)))
 
 
 @app.command()
@@ -150,7 +150,7 @@ def activity(
     from head_vision import files, room_commands
     from head_vision.report import drawing
     from persistent_bg import ActivityMap, BackgroundStore, ForegroundDetector
-    from persistent_bg.panorama import panorama
+    from persistent_bg.memory.panorama import panorama
 
     files.claim(out, overwrite, store, source)
     with BackgroundStore.open(store, writable=save) as room:
@@ -165,7 +165,7 @@ def activity(
         if out.suffix.lower() == ".npy":
             files.write_array(out, mapped.share)
         else:
-            files.write_image(out, drawing.activity(panorama(detector.room, 1080), mapped.trusted_share))
+            files.write_image(out, drawing.activity(panorama(detector.memory, 1080), mapped.trusted_share))
         print(f"the busiest direction held foreground {np.nan_to_num(mapped.share).max():.0%} of the time")
 
 
@@ -187,7 +187,8 @@ def train(
     from head_vision.bags.contents import Choices
     from head_vision.bags.masks import Masks
     from head_vision.sources import open_source
-    from persistent_bg import BackgroundStore, ForegroundDetector, training
+    from persistent_bg import BackgroundStore, ForegroundDetector
+    from persistent_bg.foreground import training
 
     files.claim(out, overwrite, store, frames, masks)
     examples = []

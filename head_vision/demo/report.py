@@ -10,8 +10,8 @@ from head_vision.report import drawing, page
 from head_vision.report.moments import f_measure
 from head_vision.report.page import Section, number
 from persistent_bg import BackgroundStore
-from persistent_bg.panorama import panorama
-from persistent_bg.room import Room
+from persistent_bg.memory.keyframes import Keyframes
+from persistent_bg.memory.panorama import panorama
 
 TRANSPORTS = {"ros2": "as separate ROS 2 nodes", "in-process": "in one process, without ROS"}
 
@@ -105,7 +105,7 @@ def _foreground(watch: Watch, summary: dict[str, Any]) -> Section:
 
 def _activity(out: Path, watch: Watch, summary: dict[str, Any]) -> Section:
     with BackgroundStore.open(out / STORE) as store:
-        room = panorama(Room(store), 1080)
+        room = panorama(Keyframes(store), 1080)
     figures = [
         page.picture(drawing.activity(room, share), caption, wide=True)
         for share, caption in ((watch.share, "Measured"), (watch.true_share, "True"))

@@ -12,7 +12,7 @@ from head_core import Camera, Head
 from head_vision.sim.settings import FIGURE, SceneSettings
 from head_vision.sim.world import World
 from persistent_bg import BackgroundStore
-from persistent_bg.sweep import sweep_stops
+from persistent_bg.teaching.sweep import sweep_stops
 
 Lesson = tuple[np.ndarray, dict[str, float], np.ndarray]  # image, joints, true mask
 LOWER, UPPER = (-1.05, 0.0), (1.05, 0.3)  # of the BiSight's pan and tilt

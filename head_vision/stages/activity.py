@@ -13,12 +13,12 @@ from head_vision.stages.base import Job, Port, Refusal
 from head_vision.stages.frames import Frame, Waiting
 from head_vision.stages.memory import MemorySettings, MemoryStage
 from persistent_bg import ActivityMap, BackgroundStore, Localizer
-from persistent_bg.foreground import Foreground
-from persistent_bg.panorama import panorama
-from persistent_bg.same_room import Finding, check_view
-from persistent_bg.sphere import directions
-from persistent_bg.sweep import Sweep
-from persistent_bg.upkeep import Upkeep, UpkeepSettings
+from persistent_bg.localization.same_room import Finding, check_view
+from persistent_bg.memory.maintenance import Maintenance, MaintenanceSettings
+from persistent_bg.memory.panorama import panorama
+from persistent_bg.memory.results import Foreground
+from persistent_bg.memory.sphere import directions
+from persistent_bg.teaching.sweep import Sweep
 
 LONGEST_DURATION = SECOND // 2  # that one result stands for
 PICTURE_PERIOD = 2 * SECOND
@@ -33,7 +33,7 @@ class Settings(MemorySettings):
     half_life: float = setting(
         0.0, "Seconds of looking after which half of the old activity is forgotten. 0: never.", 0, 1e9
     )
-    upkeep: UpkeepSettings = UpkeepSettings()
+    upkeep: MaintenanceSettings = MaintenanceSettings()
 
 
 class Activity(MemoryStage[Settings]):
@@ -55,7 +55,7 @@ class Activity(MemoryStage[Settings]):
             self._save()
         self._map = ActivityMap(store, self.settings.half_life or None)
         self._sweep, self._joined_sweep = Sweep(store), 0
-        self._upkeep = Upkeep(store, **self.settings.upkeep.model_dump())
+        self._maintenance = Maintenance(store, **self.settings.upkeep.model_dump())
         self._last, self._saved_at, self._drawn_at = None, None, -PICTURE_PERIOD
 
     def warm(self) -> None:
@@ -79,11 +79,11 @@ class Activity(MemoryStage[Settings]):
             self._saved_at = stamp if self._saved_at is None else self._saved_at
         self._last = stamp, found
         if (
-            self._upkeep.is_due(found, stamp / SECOND)
+            self._maintenance.is_due(found, stamp / SECOND)
             and found.pose
             and (image := self._image_at(stamp)) is not None
         ):
-            self._upkeep.refresh(image, found.pose)
+            self._maintenance.refresh(image, found.pose)
         if self._saved_at is not None and stamp - self._saved_at >= self.settings.save_period * SECOND:
             self._save()
         if stamp - self._drawn_at >= PICTURE_PERIOD:
@@ -138,7 +138,7 @@ class Activity(MemoryStage[Settings]):
         )
         if (image := self._image_at(stamp)) is None:
             raise Refusal("unavailable", "the image of the last result is gone")
-        return {"message": f"{self._upkeep.accept(image, found)} views changed"}
+        return {"message": f"{self._maintenance.accept(image, found)} views changed"}
 
     async def undo_change(self, _: Job) -> Fields:
         return {"message": f"undid {self._needed_store().undo()}"}
@@ -185,12 +185,12 @@ class Activity(MemoryStage[Settings]):
 
     def _draw(self, stamp: int) -> None:
         assert self._map
-        room, port = self._upkeep.room, self.port
+        room, port = self._maintenance.memory, self.port
         header = messages.header(stamp, room.head.profile.base)
         if port.wanted("activity/image"):
             with room.current():
-                if self._backdrop is None or self._backdrop[0] is not room.views:
-                    self._backdrop = room.views, panorama(room, PICTURE_ROWS)
+                if self._backdrop is None or self._backdrop[0] is not room.all:
+                    self._backdrop = room.all, panorama(room, PICTURE_ROWS)
             port.publish(
                 "activity/image",
                 messages.image(header, drawing.activity(self._backdrop[1], self._map.trusted_share)),
@@ -198,7 +198,7 @@ class Activity(MemoryStage[Settings]):
         if port.wanted("activity/points"):
             share = self._map.trusted_share
             looked = np.isfinite(share)
-            centre = np.mean([view.pose[:3, 3] for view in room.views], axis=0) if room.views else 0
+            centre = np.mean([view.pose[:3, 3] for view in room.all], axis=0) if room.all else 0
             port.publish(
                 "activity/points",
                 messages.cloud(

@@ -15,7 +15,7 @@ from head_vision import messages, results, warmup
 from head_vision.messages import Fields, Message
 from head_vision.stages.base import Job, Port, Refusal, Stage, StageSettings
 from head_vision.stages.sync import JointHistory, Synchronizer
-from persistent_bg.sweep import sweep_stops
+from persistent_bg.teaching.sweep import sweep_stops
 
 EMPTY_FRAMES = 4  # in a row, after which nothing is at the fixation
 MOST_FRAMES = 30  # after which an outline that has not settled is given up

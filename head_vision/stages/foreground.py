@@ -8,7 +8,7 @@ from head_vision.stages.base import OK, Port
 from head_vision.stages.frames import Frame
 from head_vision.stages.memory import MemorySettings, MemoryStage
 from persistent_bg import BackgroundStore, ForegroundDetector
-from persistent_bg.foreground import ForegroundSettings
+from persistent_bg.foreground.settings import ForegroundSettings
 
 
 class Settings(MemorySettings):
@@ -51,6 +51,6 @@ class ForegroundDetection(MemoryStage[Settings]):
             if port.wanted(f"foreground/{name}"):
                 port.publish(f"foreground/{name}", messages.image(header, getattr(found, name)))
         port.publish(
-            "foreground/regions", results.regions(header, found, self._detector.room.head.profile.solved)
+            "foreground/regions", results.regions(header, found, self._detector.memory.head.profile.solved)
         )
         return True

@@ -10,9 +10,9 @@ from head_vision.stages.base import ERROR, OK, Job, Port, Refusal
 from head_vision.stages.frames import Frame, Waiting
 from head_vision.stages.memory import MemorySettings, MemoryStage
 from persistent_bg import BackgroundStore, Localizer
-from persistent_bg.localizer import LocalizationSettings
-from persistent_bg.pose import Pose
-from persistent_bg.same_room import LARGEST_SHIFT, Finding, check_base
+from persistent_bg.localization.same_room import LARGEST_SHIFT, Finding, check_base
+from persistent_bg.localization.settings import LocalizationSettings
+from persistent_bg.memory.results import Pose
 
 CHECK_PERIOD = SECOND // 2  # between drift checks while nobody reads the pose, and between searches that fail
 CHECK_SPEED = 0.1  # rad/s: on a faster head, a small time offset would look like drift
@@ -43,7 +43,7 @@ class Localization(MemoryStage[Settings]):
         self._localizer = Localizer(store, **self.settings.localizer.model_dump())
         self._pose, self._checked_at, self._searched_at = None, -SECOND, -SECOND
         if len(store):
-            self._localizer.prepare()
+            self._localizer.method.prepare()
 
     def warm(self) -> None:
         warmup.localization()
@@ -52,13 +52,13 @@ class Localization(MemoryStage[Settings]):
     def process(self, frame: Frame) -> bool:
         self._frame = frame  # even if it cannot be used, so that `localize` can say why
         joints = self.known_joints(frame)
-        solved = self._localizer.room.head.profile.solved
+        solved = self._localizer.memory.head.profile.solved
         has_encoders = all(name in joints for name in solved)
         wanted = self.port.wanted("localization/pose")
         check = (
             has_encoders
             and frame.stamp - self._checked_at >= CHECK_PERIOD
-            and self.history.speed(frame.stamp + self.time_offset, names=self._localizer.room.head.carriers)
+            and self.history.speed(frame.stamp + self.time_offset, names=self._localizer.memory.head.carriers)
             < CHECK_SPEED
         )
         if wanted or check:
@@ -100,14 +100,14 @@ class Localization(MemoryStage[Settings]):
             verdict = check_base(self._localizer, image, pose, self.settings.base_limit)
             if verdict.finding != Finding.SAME:
                 raise Refusal("base_moved" if verdict.finding == Finding.MOVED else "unsure", verdict.reason)
-        return {"pose": results.head_pose(frame.header, pose, self._localizer.room.head.profile.solved)}
+        return {"pose": results.head_pose(frame.header, pose, self._localizer.memory.head.profile.solved)}
 
     def _find(self, frame: Frame, solved: tuple[str, ...]) -> Pose | None:
         """From the encoders, else from the last frame, else by a search."""
         image, joints = self.rgb(frame.parts["image_raw"]), frame.joints
         starts = [joints] if all(name in joints for name in solved) else []
         starts += [joints | {name: self._pose.joints[name] for name in solved}] if self._pose else []
-        for near in starts if self.settings.localizer.preset == "default" else ():
+        for near in starts if self._localizer.method.tracks else ():
             if pose := self._localizer.track(image, near):
                 return pose
         if self._pose is None and frame.stamp - self._searched_at < CHECK_PERIOD:

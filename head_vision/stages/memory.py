@@ -9,7 +9,7 @@ from head_core.settings import setting
 from head_vision.stages.base import Port
 from head_vision.stages.frames import Frame, FrameSettings, FrameStage, Waiting
 from persistent_bg import BackgroundStore
-from persistent_bg.store_file import StoreError
+from persistent_bg.memory.store_file import StoreError
 
 RETRY_AFTER = 1.0  # seconds between two tries at a store that was refused
 

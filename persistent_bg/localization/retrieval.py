@@ -1,0 +1,102 @@
+"""Finds candidates for where an image looks, by sliding its thumbnail over those of the stored views."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+from scipy import fft
+
+from head_core.geometry import rotation_about
+from persistent_bg.memory.direct_alignment import ContrastPyramid, contrast
+from persistent_bg.memory.keyframes import Keyframe, Keyframes
+from persistent_bg.memory.sphere import spaced
+
+CANDIDATES = 8  # in each round
+THUMBNAIL_PIXELS = 2400  # enough to tell views apart, and to start an alignment
+REACH = 0.38  # share of the thumbnail's size by which it slides
+
+
+class Retrieval:
+    def __init__(self, memory: Keyframes) -> None:
+        self.memory, self.indexed = memory, memory.all
+        camera = memory.camera
+        # Equal angles for each pixel, so that a turn is nearly a shift.
+        extent = np.minimum(camera.field_of_view, 1.5) * 0.96
+        self._pitch = float(np.sqrt(extent.prod() / THUMBNAIL_PIXELS))
+        self._size = np.maximum(np.rint(extent / self._pitch).astype(int), 8)
+        across, down = np.meshgrid(
+            *((np.arange(count) - (count - 1) / 2) * self._pitch for count in self._size)
+        )
+        angle = np.hypot(across, down)
+        self._plane = (across + 1j * down) * np.sinc(angle / np.pi) / np.cos(angle)
+        self._level = int(np.clip(np.log2(self._pitch * camera.fx) + 0.3, 0, 3))
+        self._reach = (self._size * REACH).astype(int)
+        self._shape = [fft.next_fast_len(int(side), real=True) for side in (self._size + self._reach)[::-1]]
+        self._columns, self._rows = (np.arange(-reach, reach + 1) for reach in self._reach)
+        overlap = np.outer(1 - np.abs(self._rows) / self._size[1], 1 - np.abs(self._columns) / self._size[0])
+        self._weights = (overlap**-0.5).astype(np.float32)
+
+        chosen = {
+            memory.active[index].record.view
+            for index in spaced([keyframe.gaze for keyframe in memory.active], memory.spacing)
+        }
+        self._keyframes = [
+            keyframe for keyframe in memory.active if keyframe.record.view in chosen
+        ]  # with all their appearances
+        thumbnails = [
+            self._thumbnail(ContrastPyramid(memory.store.preview(keyframe.record.id)), _roll(keyframe.pose))
+            for keyframe in self._keyframes
+        ]
+        self._spectra = fft.rfft2(np.array(thumbnails), self._shape)
+
+    def rounds(
+        self, image: ContrastPyramid, upright: np.ndarray
+    ) -> Iterator[list[tuple[Keyframe, np.ndarray]]]:
+        """Views, each with a rotation of the camera: by the whole image and then, since something may be
+        in the way, by its parts. `upright` is any pose with the camera's roll."""
+        roll = _roll(upright)
+        thumbnail = self._thumbnail(image, roll)
+        yield self._candidates(thumbnail, roll)
+        across = np.linspace(-1, 1, thumbnail.shape[1])
+        parts = across < -0.3, across > 0.3, across < 0.3, across > -0.3, np.abs(across) > 0.4
+        yield [candidate for part in parts for candidate in self._candidates(thumbnail * part, roll)]
+
+    def _candidates(self, thumbnail: np.ndarray, roll: float) -> list[tuple[Keyframe, np.ndarray]]:
+        product = self._spectra * fft.rfft2(thumbnail, self._shape).conj()
+        rows = fft.ifft(product, axis=1, overwrite_x=True)[:, self._rows]
+        scores = (fft.irfft(rows, self._shape[1], axis=2)[..., self._columns] * self._weights).reshape(
+            len(product), -1
+        )
+        candidates = []
+        for key in np.argsort(-scores.max(axis=1))[:CANDIDATES]:
+            keyframe = self._keyframes[key]
+            row, column = divmod(scores[key].argmax(), len(self._columns))
+            rotation = rotation_about(np.array([-self._rows[row], self._columns[column], 0]) * self._pitch)
+            candidates.append(
+                (
+                    keyframe,
+                    keyframe.pose[:3, :3]
+                    @ rotation_about((0, 0, -_roll(keyframe.pose)))
+                    @ rotation
+                    @ rotation_about((0, 0, roll)),
+                )
+            )
+        return candidates
+
+    def _thumbnail(self, image: ContrastPyramid, roll: float) -> np.ndarray:
+        camera, plane = self.memory.camera, self._plane * np.exp(-1j * roll)
+        maps = (
+            (plane.real * camera.fx + camera.cx) / 2**self._level,
+            (plane.imag * camera.fy + camera.cy) / 2**self._level,
+        )
+        grey = image.grey(self._level).astype(np.float32, copy=False)
+        thumbnail = contrast(
+            cv2.remap(grey, *np.array(maps, np.float32), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE),
+            self._level + 1,
+        )
+        return thumbnail / (np.linalg.norm(thumbnail) + np.float32(1))
+
+
+def _roll(pose: np.ndarray) -> float:
+    """The turn about the optical axis from a level camera to this one."""
+    return float(np.arctan2(-pose[2, 0], -pose[2, 1]))

@@ -1,0 +1,34 @@
+"""What localization and detection find in an image, and what maintenance and the activity map take in."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Pose:
+    joints: dict[str, float]  # the solved ones and the known ones
+    rotation: np.ndarray  # from the camera's optical frame to the head's base
+    position: np.ndarray  # of the camera in the base
+    covariance: np.ndarray  # 2×2, of the solved joints in the profile's order; NaN if the image added nothing
+
+
+@dataclass(frozen=True)
+class Region:
+    box: tuple[int, int, int, int]  # x, y, width, height
+    area: int  # pixels of the mask
+    direction: np.ndarray  # unit vector to its centre, in the head's base frame
+
+
+@dataclass(frozen=True)
+class Foreground:
+    mask: np.ndarray  # bool
+    known: np.ndarray  # bool: where the store could be compared; the mask is False elsewhere
+    regions: tuple[Region, ...]  # largest first
+    pose: Pose | None  # None: the image could not be placed, and nothing is known
+    reason: str = ""  # why the image, or a part of it, is unknown
+
+    @classmethod
+    def unknown(cls, size: tuple[int, int], pose: Pose | None, reason: str) -> "Foreground":
+        mask, known = np.zeros((2, size[1], size[0]), bool)
+        return cls(mask, known, (), pose, reason)
