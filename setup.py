@@ -5,18 +5,7 @@ from pathlib import Path
 
 from setuptools import setup
 
-NODES = (
-    "stereo_disparity",
-    "fixation_segmentation",
-    "pan_tilt_localization",
-    "foreground_detection",
-    "activity_map",
-    "head_driver",
-    "head_behavior",
-    "motor_bridge",
-    "sim_head",
-    "visualizer",
-)
+NODES = [*sorted(path.stem for path in Path("head_vision/stages").glob("[!_]*.py")), "visualizer"]
 scripts, options = ["head-vision = head_vision.cli:main"], {}
 if os.environ.get("COLCON"):  # `ros2 run` looks in lib/head_vision, where pip has no business
     scripts += [f"{name} = head_vision.cli:run_node" for name in NODES]

@@ -5,7 +5,7 @@ import shutil
 
 from bench.common import head_vision, recording, scratch, table, tabletop
 from head_vision import files
-from head_vision.sources import open_source
+from head_vision.bags.sources import open_source
 
 
 def commands(_):

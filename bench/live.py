@@ -9,21 +9,21 @@ from pathlib import Path
 import numpy as np
 
 from bench.common import recording, scratch, table
-from head_vision import bringup
 from head_vision.bags.reader import Bag
-from head_vision.bags.types import typestore
-from head_vision.messages import SECOND
-from head_vision.nodes.convert import interface
+from head_vision.bags.typestore import typestore
+from head_vision.bringup.suite import MEMORY, STEREO, suite_nodes
 from head_vision.nodes.processes import Processes
-from head_vision.stages.wiring import NODES
+from head_vision.nodes.rclpy_messages import interface
+from head_vision.runtime.messages import BY_ROS_TYPE, SECOND
+from head_vision.runtime.topics import DISPARITY, FIXATION, FOREGROUND_REGIONS, HEAD_POSE, OBJECT, Topic
 
 LOOP = 4  # seconds of recording, played again and again under new stamps
 WARM_UP = 8
 RESULTS = {
-    "stereo_disparity": "disparity",
-    "fixation_segmentation": "segmentation/object",
-    "pan_tilt_localization": "localization/pose",
-    "foreground_detection": "foreground/regions",
+    "stereo_disparity": DISPARITY,
+    "fixation_segmentation": OBJECT,
+    "pan_tilt_localization": HEAD_POSE,
+    "foreground_detection": FOREGROUND_REGIONS,
 }
 STAMP = struct.Struct("<iI")  # follows the four bytes of CDR's own header in every stamped message
 
@@ -42,9 +42,8 @@ def usage(child):
 def nodes(options):
     bag, store = recording(LOOP)
     shutil.copy(store, scratch("live.db"))
-    placements = {
-        each.node: each
-        for each in bringup.suite("bisight", bringup.STEREO + bringup.MEMORY, store=str(scratch("live.db")))
+    specs = {
+        each.node: each for each in suite_nodes("bisight", STEREO + MEMORY, store=str(scratch("live.db")))
     }
     with Bag(bag) as recorded:
         kinds = {
@@ -61,14 +60,14 @@ def nodes(options):
         key=lambda entry: entry[0],
     )
     with Processes(scratch("logs")) as children, children.context() as context:
-        starts = {node: start(children, placement) for node, placement in placements.items()}
-        sent, arrived, used, statuses = play(context, children, placements, kinds, script, options.seconds)
+        starts = {node: start(children, spec) for node, spec in specs.items()}
+        sent, arrived, used, statuses = play(context, children, specs, kinds, script, options.seconds)
 
     counted = [stamp for stamp in sent if WARM_UP < stamp / SECOND - 1 < WARM_UP + options.seconds - 1]
     rows = []
-    for node, placement in placements.items():
-        (cpu_before, _), (cpu_after, after) = used[0][placement.name], used[-1][placement.name]
-        settled = used[min(60, len(used) // 2)][placement.name][1]
+    for node, spec in specs.items():
+        (cpu_before, _), (cpu_after, after) = used[0][spec.name], used[-1][spec.name]
+        settled = used[min(60, len(used) // 2)][spec.name][1]
         if node in RESULTS:
             delays = [
                 1e3 * (arrived[node][stamp] - sent[stamp]) for stamp in counted if stamp in arrived[node]
@@ -76,7 +75,7 @@ def nodes(options):
             kept = len(delays) / len(counted)
             timing = [float(value) for value in np.percentile(delays, (50, 95))]
         else:
-            figures = statuses[f"{placement.name}: status"]
+            figures = statuses[f"{spec.name}: status"]
             kept = (figures[-1] - figures[len(figures) // 2]) / (30 * (len(figures) - 1 - len(figures) // 2))
             timing = ["–", "–"]
         rows.append(
@@ -103,16 +102,16 @@ def nodes(options):
     table(f"All five nodes at 30 Hz for {options.seconds:.0f} s", heading, rows)
 
 
-def start(children, placement):
+def start(children, spec):
     began = time.monotonic()
-    children.start(placement)
-    while "ready" not in children.log(placement.name).read_text():
+    children.start(spec)
+    while "ready" not in children.log(spec.name).read_text():
         children.check()
         time.sleep(0.02)
     return time.monotonic() - began
 
 
-def play(context, children, placements, kinds, script, seconds):
+def play(context, children, specs, kinds, script, seconds):
     """Serialised messages go out and come back, so that the benchmark itself takes little of the two
     cores."""
     import rclpy
@@ -124,7 +123,7 @@ def play(context, children, placements, kinds, script, seconds):
     executor = SingleThreadedExecutor(context=context)
     executor.add_node(probe)
     publishers = {
-        topic: probe.create_publisher(interface(kind), topic, qos_for(topic, kind))
+        topic: probe.create_publisher(interface(kind), topic, qos_for(Topic(topic, BY_ROS_TYPE[kind])))
         for topic, kind in kinds.items()
     }
     sent = {}
@@ -142,15 +141,15 @@ def play(context, children, placements, kinds, script, seconds):
 
     for node, topic in RESULTS.items():
         probe.create_subscription(
-            interface(NODES[node].gives[topic]),
-            placements[node].resolve(topic),
+            interface(topic.kind.ros_type),
+            specs[node].resolve(topic.name),
             partial(note, node),
             10,
             raw=True,
         )
     probe.create_subscription(interface("diagnostic_msgs/msg/DiagnosticArray"), "/diagnostics", diagnose, 10)
-    kind = NODES["head_driver"].gives["fixation"]
-    fixation = probe.create_publisher(interface(kind), "/fixation", qos_for("fixation", kind))
+    kind = FIXATION.kind.ros_type
+    fixation = probe.create_publisher(interface(kind), "/fixation", qos_for(FIXATION))
     message = interface(kind)(id=1)
     message.point.z = 1.0
 

@@ -11,10 +11,12 @@ from bench.common import SEED, table
 from head_core import Head
 from head_core.gaze import look_at
 from head_core.geometry import transform
-from head_vision import bringup, messages
+from head_vision.bringup.suite import MOTION, STEREO, simulation_nodes
+from head_vision.runtime import convert
+from head_vision.runtime.bus import Bus
+from head_vision.runtime.operations import ExploreRequest, MoveRequest
 from head_vision.sim.settings import SceneSettings
 from head_vision.sim.world import World
-from head_vision.stages.local import Bus
 
 ARMAR, BISIGHT, LEFT = Head.load("armar3"), Head.load("bisight"), "foveal_left_optical"
 SEEN_ENOUGH = 0.3  # share of an object that must show past the others
@@ -163,13 +165,11 @@ def explore(options):
     for seed in range(SEED, SEED + 30):
         with Bus() as bus:
             simulator = {"scene": clutter(options, seed).model_dump(), "frame_rate": 5.0}
-            for placement in bringup.simulation(
-                "armar3", bringup.STEREO + bringup.MOTION, {"sim_head": simulator}
-            ):
-                bus.add(placement)
+            for spec in simulation_nodes("armar3", STEREO + MOTION, {"sim_head": simulator}):
+                bus.add(spec)
             bus.run(lambda: None, 0.2)
             world, labels = bus.hosts["/sim_head"].stage.world, {}
-            ask(bus, "move", {"name": ["head_tilt", "eye_tilt"], "position": [-0.35, 0.17]})
+            ask(bus, "move", MoveRequest(["head_tilt", "eye_tilt"], np.array([-0.35, 0.17])))
             bus.run(lambda: None, 0.2)
             shown = {
                 thing.label
@@ -180,10 +180,10 @@ def explore(options):
             bus.listen(
                 "/truth/foveal/labels",
                 lambda image, labels=labels: labels.update(
-                    {messages.stamp_of(image): messages.to_array(image)[240, 320]}
+                    {convert.stamp_of(image): convert.to_array(image)[240, 320]}
                 ),
             )
-            found = [labels[messages.stamp_of(each)] for each in ask(bus, "explore", {}).objects]
+            found = [labels[convert.stamp_of(each)] for each in ask(bus, "explore", ExploreRequest()).objects]
         real = [label for label in found if label]
         totals += 4, len(shown), len(set(real)), len(real) - len(set(real)), len(found) - len(real)
     table(

@@ -1,68 +1,11 @@
-"""Lists the declared settings, for ROS parameters and for the reference page."""
-
-from dataclasses import dataclass
-from typing import Any, Literal, get_args, get_origin
+"""Writes docs/reference.md from the declared topics and settings."""
 
 from head_core.settings import Settings
-from head_vision.stages.wiring import CALLS, NODES
+from head_vision.runtime.parameters import entries
+from head_vision.runtime.topics import COMMAND
+from head_vision.runtime.wiring import NODES
 
-# Settings that shape a node's topics or its world are read only at the start.
-FIXED = (
-    "head",
-    "rig",
-    "store",
-    "image_transport",
-    "images",
-    "source",
-    "pose_source",
-    "watch_hardware",
-    "motors",
-    "preset",
-    "scene",
-    "mechanics",
-)
-
-
-@dataclass(frozen=True)
-class Entry:
-    name: str  # dotted
-    default: Any
-    description: str
-    low: float | None
-    high: float | None
-    choices: tuple[str, ...]
-
-    @property
-    def fixed(self) -> bool:
-        return any(part in FIXED for part in self.name.split("."))
-
-    @property
-    def allowed(self) -> str:
-        return ", ".join(self.choices) if self.low is None else f"{self.low:g} to {self.high:g}"
-
-
-def entries(kind: type[Settings], prefix: str = "") -> list[Entry]:
-    listed = []
-    for name, info in kind.model_fields.items():
-        if isinstance(info.default, Settings):
-            listed += entries(type(info.default), f"{prefix}{name}.")
-        else:
-            low, high = (
-                next((getattr(rule, bound) for rule in info.metadata if hasattr(rule, bound)), None)
-                for bound in ("ge", "le")
-            )
-            choices = get_args(info.annotation) if get_origin(info.annotation) is Literal else ()
-            listed.append(
-                Entry(
-                    prefix + name,
-                    None if info.is_required() else info.default,
-                    info.description or "",
-                    low,
-                    high,
-                    choices,
-                )
-            )
-    return listed
+CONTROLLERS_TYPE = "the controller's type"
 
 
 def table(kind: type[Settings], mark_fixed: bool = True) -> str:
@@ -96,14 +39,14 @@ def page() -> str:
     ]
     for name, wiring in NODES.items():
         rows = [
-            f"| {role} | `{topic}` | {kind} |"
-            for role, topics in (("takes", wiring.takes), ("gives", wiring.gives))
-            for topic, kind in topics.items()
+            f"| {role} | `{topic}` | {CONTROLLERS_TYPE if topic == COMMAND else topic.kind.ros_type} |"
+            for role, listed in (("subscribes", wiring.subscriptions), ("publishes", wiring.publishers))
+            for topic in listed
         ]
         rows += [
-            f"| {role} | `{call}` | {CALLS[call]} |"
-            for role, calls in (("serves", wiring.serves), ("calls", wiring.calls))
-            for call in calls
+            f"| {role} | `{operation.name}` | {operation.ros_type} |"
+            for role, operations in (("serves", wiring.serves), ("calls", wiring.calls))
+            for operation in operations
         ]
         parts += [
             f"## {name}",

@@ -1,7 +1,7 @@
 """The perception nodes on a bag, on a private domain."""
 
-from head_vision import launching
+from head_vision.bringup import launch_files
 
 
 def generate_launch_description():
-    return launching.replay()
+    return launch_files.replay()

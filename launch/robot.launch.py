@@ -1,7 +1,7 @@
 """The suite on a real or mock head."""
 
-from head_vision import launching
+from head_vision.bringup import launch_files
 
 
 def generate_launch_description():
-    return launching.robot()
+    return launch_files.robot()

@@ -1,7 +1,7 @@
 """The suite on a simulated head, on a private domain."""
 
-from head_vision import launching
+from head_vision.bringup import launch_files
 
 
 def generate_launch_description():
-    return launching.sim()
+    return launch_files.sim()

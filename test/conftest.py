@@ -7,13 +7,16 @@ import cv2
 import numpy as np
 import pytest
 from hypothesis import settings
+from requests_by_name import OPERATIONS, request
 
 from head_core import Camera, Head
 from head_vision.nodes import processes
-from head_vision.nodes.convert import fill, interface
+from head_vision.nodes.rclpy_messages import fill, interface, to_rclpy
+from head_vision.runtime import messages as msg
+from head_vision.runtime.messages import adopt
+from head_vision.runtime.topics import Topic
 from head_vision.sim import graphics, textures
 from head_vision.sim.settings import SceneSettings
-from head_vision.stages.wiring import CALLS
 
 settings.register_profile("quick", max_examples=15, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -161,7 +164,9 @@ class Probe:
 
     def listen(self, topic, kind):
         heard = []
-        self.node.create_subscription(interface(kind), topic, heard.append, 100)
+        self.node.create_subscription(
+            interface(kind.ros_type), topic, lambda message: heard.append(adopt(kind, message)), 100
+        )
         return heard
 
     def publisher(self, topic, kind, reliable=True):
@@ -169,12 +174,13 @@ class Probe:
 
         from head_vision.nodes.qos import qos_for
 
-        return self.node.create_publisher(
-            interface(kind), topic, qos_for(topic, kind) if reliable else qos_profile_sensor_data
+        qos = (
+            qos_for(Topic(topic, kind, latched=kind is msg.Fixation)) if reliable else qos_profile_sensor_data
         )
+        return self.node.create_publisher(interface(kind.ros_type), topic, qos)
 
-    def send(self, publisher, fields):
-        publisher.publish(fill(publisher.msg_type(), fields))
+    def send(self, publisher, message):
+        publisher.publish(to_rclpy(message))
 
     def call(self, kind, name, /, **fields):
         client = self.node.create_client(kind, name)
@@ -186,12 +192,12 @@ class Probe:
         """The handle of an action's goal."""
         from rclpy.action import ActionClient
 
-        kind = interface(CALLS[name])
+        kind = interface(OPERATIONS[name].ros_type)
         self.client = client = ActionClient(self.node, kind, f"{self.namespace}/{name}")
         self.until(client.server_is_ready)
         self.pause(0.3)
         for _ in range(10):  # a killed server stays in the graph for a while, and swallows the goal
-            sent = client.send_goal_async(fill(kind.Goal(), goal))
+            sent = client.send_goal_async(fill(kind.Goal(), request(name, goal)))
             end = time.monotonic() + 3
             if self.until(lambda sent=sent, end=end: sent.done() or time.monotonic() > end) and sent.done():
                 break

@@ -20,9 +20,10 @@ from head_core.errors import InputError
 from head_core.settings import nearest, read_yaml
 from head_vision.bags.feed import DECIDED_BY_REPLAY
 from head_vision.bags.replay import Outcome, Run, remove_results, replay
-from head_vision.bringup import MEMORY, STEREO, flatten, nest
+from head_vision.bringup.suite import MEMORY, STEREO
 from head_vision.report import page
-from head_vision.stages.wiring import NODES
+from head_vision.runtime.parameters import flatten, nest
+from head_vision.runtime.wiring import NODES
 
 PAPER = {
     "fixation_segmentation.segmenter.preset": "paper",

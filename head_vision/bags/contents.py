@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import PurePosixPath
 from posixpath import commonpath
@@ -11,10 +11,11 @@ from head_core import Head
 from head_core.errors import InputError
 from head_core.head import SHIPPED
 from head_core.settings import nearest
-from head_vision import messages
 from head_vision.bags.reader import Bag
-from head_vision.messages import SECOND, Message
-from head_vision.stages.wiring import COMPRESSED, FIXATION, IMAGE, INFO, JOINTS
+from head_vision.report.moments import TRUE_FIGURE, TRUE_OBJECTS
+from head_vision.runtime import convert
+from head_vision.runtime import messages as msg
+from head_vision.runtime.topics import TRUE_JOINT_STATES, Topic
 
 RESULTS = re.compile(r"(^|/)(truth|foreground|segmentation|activity|overlay)/|/rect/image$")
 SIDES = (("left", "right"), ("Left", "Right"), ("infra1", "infra2"), ("cam0", "cam1"))
@@ -43,7 +44,7 @@ class Stream:
 
     @property
     def rectified(self) -> bool:
-        return messages.is_rectified(self.image)
+        return convert.is_rectified(self.image)
 
 
 @dataclass
@@ -59,26 +60,26 @@ class Contents:
     joints: str = ""
     corrected: bool = False  # the joints are homed ones
     fixation: str = ""
-    truth: dict[str, str] = field(default_factory=dict)  # by the part's name in a Moment
+    truth: dict[Topic, str] = field(default_factory=dict)  # the bag's topic for each part of a Moment
     unstamped: set[str] = field(default_factory=set)  # topics
     lacks: dict[str, str] = field(default_factory=dict)  # why there is no "camera" or no "pair"
 
-    def read(self, bag: Bag, topics: Collection[str]) -> Iterator[tuple[str, int, Message]]:
+    def read(self, bag: Bag, topics: Collection[str]) -> Iterator[tuple[str, int, msg.Stamped]]:
         """As `Bag.messages`, with the time of arrival in place of stamps that are all zero."""
         for topic, arrival, message in bag.messages(topics):
             if topic in self.unstamped:
-                message.header.stamp.sec, message.header.stamp.nanosec = divmod(arrival, SECOND)
+                message = replace(message, header=convert.header(arrival, message.header.frame_id))
                 bag.notes[f"the stamps of {topic} are zero, so its times of arrival are used, which lag"] = (
                     None
                 )
             yield topic, arrival, message
 
-    def trusted(self, head: Head | None, message: Message) -> dict[str, float] | None:
+    def trusted(self, head: Head | None, message: msg.JointState) -> dict[str, float] | None:
         """The angles that can be used; None if the message is only of other parts of the robot.
 
         A raw encoder has an unknown offset, unless the profile calls it absolute.
         """
-        joints = messages.to_joints(message)
+        joints = convert.to_joints(message)
         if head is None:
             return joints
         if joints and not joints.keys() & set(head.profile.joints):
@@ -88,35 +89,25 @@ class Contents:
 
 
 def inspect(bag: Bag, choices: Choices) -> Contents:
-    def named(*kinds: str) -> list[str]:
-        return [name for name, topic in bag.topics.items() if topic.type in kinds and topic.count]
-
-    for option, kinds in (
-        ("camera", (IMAGE, COMPRESSED)),
-        ("left", (IMAGE, COMPRESSED)),
-        ("right", (IMAGE, COMPRESSED)),
-        ("depth", (IMAGE, COMPRESSED)),
-        ("joints", (JOINTS,)),
-    ):
-        if (given := getattr(choices, option)) and given not in named(*kinds):
-            raise InputError(
-                f"--{option}: the bag has no such topic {given!r}"
-                + (f"; {nearest(given, named(*kinds))}" if named(*kinds) else "")
-            )
-    images = [
-        name
-        for name in named(IMAGE, COMPRESSED)
-        if not RESULTS.search(name) or name in vars(choices).values()
-    ]
-    infos = [name for name in named(INFO) if not name.endswith("/rect/camera_info")]
-    states = [name for name in named(JOINTS) if not RESULTS.search(name)]
+    pictures, joint_states = bag.topics_of(msg.Image, msg.CompressedImage), bag.topics_of(msg.JointState)
+    for option in ("camera", "left", "right", "depth", "joints"):
+        given, present = vars(choices)[option], joint_states if option == "joints" else pictures
+        if given and given not in present:
+            hint = f"; {nearest(given, present)}" if present else ""
+            raise InputError(f"--{option}: the bag has no such topic {given!r}{hint}")
+    images = [name for name in pictures if not RESULTS.search(name) or name in vars(choices).values()]
+    infos = [name for name in bag.topics_of(msg.CameraInfo) if not name.endswith("/rect/camera_info")]
+    states = [name for name in joint_states if not RESULTS.search(name)]
     openings = bag.openings(images + states, 2)
     first = {name: opening[0] for name, opening in openings.items()}
     heads = [Head.load(each) for each in ([choices.head] if choices.head else sorted(SHIPPED.iterdir()))]
     joint_names = {name: _joint_names(bag, name, heads) for name in states}
     streams = {
         name: Stream(
-            name, _info_of(name, infos), first[name].header.frame_id, bag.topics[name].type == COMPRESSED
+            name,
+            _info_of(name, infos),
+            first[name].header.frame_id,
+            isinstance(first[name], msg.CompressedImage),
         )
         for name in images
         if name in first
@@ -125,7 +116,7 @@ def inspect(bag: Bag, choices: Choices) -> Contents:
     colours = _best_forms([stream for stream in streams.values() if stream not in depths])
 
     found = Contents(choices.head or _recognise(heads, colours, set().union(*joint_names.values())))
-    found.unstamped = {name for name, opening in openings.items() if not any(map(messages.stamp_of, opening))}
+    found.unstamped = {name for name, opening in openings.items() if not any(map(convert.stamp_of, opening))}
     head = Head.load(found.head) if found.head else None
     found.rig = (choices.rig or head.profile.narrow) if head else ""
     pairs = [
@@ -164,17 +155,17 @@ def inspect(bag: Bag, choices: Choices) -> Contents:
         useful, key=lambda name: name.endswith("head/joint_states"), default=""
     )
     found.corrected = bool(choices.joints) or found.joints.endswith("head/joint_states")
-    found.fixation = next(iter(named(FIXATION)), "")
+    found.fixation = next(iter(bag.topics_of(msg.Fixation)), "")
     if head:
-        endings = {
-            "joint_states": "joint_states",
-            "figure": f"{head.profile.wide}/labels",
-            "objects": f"{found.rig}/labels",
+        endings: dict[Topic, str] = {
+            TRUE_JOINT_STATES: "joint_states",
+            TRUE_FIGURE: f"{head.profile.wide}/labels",
+            TRUE_OBJECTS: f"{found.rig}/labels",
         }
         found.truth = {
-            f"truth/{part}": name
+            part: name
             for part, ending in endings.items()
-            for name in named(IMAGE, JOINTS)
+            for name in bag.topics_of(msg.Image, msg.JointState)
             if name.endswith(f"/truth/{ending}")
         }
     return found
@@ -195,8 +186,8 @@ def _info_of(image: str, infos: list[str]) -> str:
     return max(near, key=lambda info: (shared(info), -len(info)), default="")
 
 
-def _is_depth(name: str, message: Message) -> bool:
-    layout = getattr(message, "encoding", None) or getattr(message, "format", "")
+def _is_depth(name: str, message: msg.AnyImage) -> bool:
+    layout = message.encoding if isinstance(message, msg.Image) else message.format
     return layout.startswith(("16UC1", "32FC1")) or (layout == "mono16" and "depth" in name.lower())
 
 

@@ -4,16 +4,19 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from head_core import Camera, Head
 from head_core.errors import InputError
-from head_vision import messages
 from head_vision.bags.contents import Contents, Stream
 from head_vision.bags.reader import Bag
-from head_vision.bags.types import build
-from head_vision.bringup import MEMORY, Placement, flatten, nest
-from head_vision.messages import SECOND, Message
-from head_vision.stages.sync import JointHistory
-from head_vision.stages.wiring import FIXATION, JOINTS
+from head_vision.bringup.suite import MEMORY
+from head_vision.runtime import convert
+from head_vision.runtime import messages as msg
+from head_vision.runtime.joint_history import JointHistory
+from head_vision.runtime.messages import SECOND, Message
+from head_vision.runtime.node_spec import NodeSpec
+from head_vision.runtime.parameters import flatten, nest
 
 AT_REST, RESTED = 0.02, SECOND // 5  # rad/s, and for how long
 DECIDED_BY_REPLAY = ("head", "rig", "store", "source", "image_transport")  # parameters of the nodes
@@ -74,7 +77,7 @@ class Feed:
             lines.append(f"{node}: cannot run: {self.unfed[node]}" if node in self.unfed else f"{node}: runs")
         return lines
 
-    def placements(self, store: Path, settings: Mapping[str, Any]) -> list[Placement]:
+    def specs(self, store: Path, settings: Mapping[str, Any]) -> list[NodeSpec]:
         contents = self.contents
         pair = {"rig": contents.rig, "images": _form(contents.left)}
         own: dict[str, dict[str, Any]] = {
@@ -84,7 +87,7 @@ class Feed:
         }
         camera = {"image_raw": "/camera/image_raw", "camera_info": "/camera/camera_info"}
         return [
-            Placement(
+            NodeSpec(
                 node,
                 "/",
                 nest({"head": contents.head, **parameters, **flatten(settings.get(node, {}))}),
@@ -100,25 +103,22 @@ class Feed:
         cameras = {topic for stream in self.streams.values() for topic in (stream.image, stream.info)}
         return (cameras | {contents.joints, "" if self.at else contents.fixation}) - {""}
 
-    def translate(self, topic: str, message: Message) -> Iterator[tuple[str, Message]]:
+    def translate(self, topic: str, message: msg.Stamped) -> Iterator[tuple[str, Message]]:
         contents = self.contents
-        if topic == contents.joints:
+        if topic == contents.joints and isinstance(message, msg.JointState):
             if (joints := contents.trusted(self.head, message)) is not None:
-                yield (
-                    "/head/joint_states",
-                    build(JOINTS, messages.joint_state(messages.stamp_of(message), joints)),
-                )
+                yield "/head/joint_states", convert.joint_state(convert.stamp_of(message), joints)
             if not (self.at or contents.fixation):
                 yield from self._fixate_at_rest(message)
-        elif topic == contents.fixation:
+        elif topic == contents.fixation and isinstance(message, msg.Fixation):
             yield "/fixation", message
         for name, stream in self.streams.items():
             if topic == stream.image:
                 yield name, message
-            elif topic == stream.info and name != "/depth":
+            elif isinstance(message, msg.CameraInfo) and topic == stream.info and name != "/depth":
                 yield f"{name.rpartition('/')[0]}/camera_info", message
                 if self.at and stream is contents.left and not self._fixated:
-                    yield self._fixate_pixel(messages.to_camera(message, stream.rectified), self.at)
+                    yield self._fixate_pixel(convert.to_camera(message, stream.rectified), self.at)
 
     def _vergence_unknown(self) -> str:
         head, contents = self.head, self.contents
@@ -136,9 +136,9 @@ class Feed:
             raise InputError(f"--at {at[0]} {at[1]} is outside the {camera.width}×{camera.height} image")
         return self._fixation(0, camera.rays(at))
 
-    def _fixate_at_rest(self, state: Message) -> Iterator[tuple[str, Message]]:
+    def _fixate_at_rest(self, state: msg.JointState) -> Iterator[tuple[str, Message]]:
         names = self.head.profile.joints if self.head else ("pan", "tilt")
-        stamp, joints = messages.stamp_of(state), messages.to_joints(state)
+        stamp, joints = convert.stamp_of(state), convert.to_joints(state)
         if ours := {name: joints[name] for name in names if name in joints}:
             self._history.put(stamp, ours)
             resting = (
@@ -146,16 +146,14 @@ class Feed:
                 and self._history.speed(stamp, RESTED // 4) < AT_REST
             )
             if resting != self._fixated:
-                yield self._fixation(stamp, (0, 0, 1) if resting else None)
+                yield self._fixation(stamp, np.array([0, 0, 1]) if resting else None)
 
-    def _fixation(self, stamp: int, point: Any) -> tuple[str, Message]:
+    def _fixation(self, stamp: int, point: np.ndarray | None) -> tuple[str, Message]:
         """With no frame, the point is in the camera's."""
         self._fixated = point is not None
         self._fixation_id += self._fixated
-        fields = {"point": messages.xyz(point)} if self._fixated else {"released": True}
-        return "/fixation", build(
-            FIXATION, {"header": messages.header(stamp), "id": self._fixation_id, **fields}
-        )
+        target = msg.Point() if point is None else convert.point(point)
+        return "/fixation", msg.Fixation(convert.header(stamp), self._fixation_id, point is None, target)
 
 
 def _form(stream: Stream | None) -> str:

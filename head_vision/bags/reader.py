@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import zstandard
 from mcap import records
@@ -22,9 +22,9 @@ from rosbags import rosbag1
 from rosbags.typesys import Stores, get_typestore
 
 from head_core.errors import InputError
-from head_vision.bags.types import typestore
+from head_vision.bags.typestore import typestore
 from head_vision.files import natural_order
-from head_vision.messages import Message
+from head_vision.runtime.messages import BY_ROS_TYPE, Message, adopt
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 Raw = tuple[str, str, int, bytes]  # topic, type, time of arrival, data
@@ -54,7 +54,7 @@ DAMAGE = (_Damage, sqlite3.DatabaseError)
 
 
 @dataclass(frozen=True)
-class Topic:
+class TopicInfo:
     type: str
     count: int
 
@@ -89,7 +89,7 @@ class Bag:
         counts: Counter[tuple[str, str]] = Counter()
         for name, part in self._parts:
             counts.update(self._count(name, part))
-        self.topics = {topic: Topic(kind, count) for (topic, kind), count in sorted(counts.items())}
+        self.topics = {topic: TopicInfo(kind, count) for (topic, kind), count in sorted(counts.items())}
 
     def __enter__(self) -> Self:
         return self
@@ -97,7 +97,12 @@ class Bag:
     def __exit__(self, *_: object) -> None:
         self._scratch.cleanup()
 
-    def messages(self, topics: Collection[str]) -> Iterator[tuple[str, int, Message]]:
+    def topics_of(self, *kinds: type[Message]) -> list[str]:
+        """Those that hold messages of these types."""
+        types = [kind.ros_type for kind in kinds]
+        return [name for name, topic in self.topics.items() if topic.type in types and topic.count]
+
+    def messages(self, topics: Collection[str]) -> Iterator[tuple[str, int, Any]]:
         """Topic, time of arrival and message, as they were recorded."""
         for name, part in self._parts if topics else ():
             decode = (
@@ -114,11 +119,11 @@ class Bag:
                 except _Damage:
                     self.notes[f"some messages on {topic} cannot be decoded as {kind}"] = None
                 else:
-                    yield topic, time, message
+                    yield topic, time, adopt(BY_ROS_TYPE[kind], message)
 
-    def openings(self, topics: Collection[str], count: int) -> dict[str, list[Message]]:
+    def openings(self, topics: Collection[str], count: int) -> dict[str, list[Any]]:
         """The first messages of each topic that has any."""
-        found: dict[str, list[Message]] = {}
+        found: dict[str, list[Any]] = {}
         waiting = {topic for topic in topics if self.topics[topic].count}
         for topic, _, message in self.messages(waiting.copy()):
             if topic in waiting:

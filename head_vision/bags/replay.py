@@ -14,50 +14,60 @@ import numpy as np
 
 from head_core import Head
 from head_core.errors import InputError
-from head_vision import files, messages
-from head_vision.bags.aside import Aside
+from head_vision import files
 from head_vision.bags.contents import Choices, inspect
 from head_vision.bags.feed import Feed
 from head_vision.bags.masks import Masks
 from head_vision.bags.reader import Bag
-from head_vision.bags.types import build
+from head_vision.bags.threaded_stage import ThreadedStage
 from head_vision.bags.writer import Recorder
-from head_vision.bringup import STEREO
-from head_vision.messages import SECOND, Message
+from head_vision.bringup.suite import STEREO
 from head_vision.report import drawing
-from head_vision.report.ledger import Ledger
-from head_vision.report.moments import UNSCORED, Collector
+from head_vision.report.moments import TRUE_FIGURE, TRUE_OBJECTS, UNSCORED, Collector
+from head_vision.report.replay_log import ReplayLog
+from head_vision.runtime import convert
+from head_vision.runtime import messages as msg
+from head_vision.runtime.bus import Bus
+from head_vision.runtime.frame_stage import FrameStage
+from head_vision.runtime.joint_history import LONGEST_GAP
+from head_vision.runtime.messages import SECOND, Message
+from head_vision.runtime.topics import (
+    ACTIVITY_IMAGE,
+    ACTIVITY_POINTS,
+    DEPTH,
+    DISPARITY,
+    FIXATION,
+    FOREGROUND_KNOWN,
+    FOREGROUND_MASK,
+    FOREGROUND_REGIONS,
+    HEAD_JOINT_STATES,
+    HEAD_POSE,
+    IMAGE_RAW,
+    LEFT_INFO,
+    OBJECT,
+    OBJECT_LABELS,
+    OBJECT_MARKERS,
+    OBJECT_MASK,
+    OBJECT_POINTS,
+    POINTS,
+    RECT_IMAGE,
+    RECT_INFO,
+    TF,
+    Topic,
+)
+from head_vision.runtime.wiring import NODES
 from head_vision.sim.settings import FIGURE
-from head_vision.stages.frames import FrameStage
-from head_vision.stages.local import Bus
-from head_vision.stages.sync import LONGEST_GAP
-from head_vision.stages.wiring import IMAGE, INFO, NODES
 from persistent_bg import ActivityMap, BackgroundStore
 from persistent_bg.memory.keyframes import Keyframes
 from persistent_bg.memory.panorama import panorama
 
 STORE_COPY = "store_copy.db"
 MADE = ("results", "frames.csv", "overlay.mp4", "summary.json", "report.html", STORE_COPY, "activity.png")
-SCORED = (
-    "rect/image",
-    "rect/camera_info",
-    "disparity",
-    "segmentation/labels",
-    "segmentation/object",
-    "localization/pose",
-    "foreground/mask",
-    "foreground/known",
-    "foreground/regions",
+SCORED: tuple[Topic, ...] = (
+    *(RECT_IMAGE, RECT_INFO, DISPARITY, OBJECT_LABELS, OBJECT),
+    *(HEAD_POSE, FOREGROUND_MASK, FOREGROUND_KNOWN, FOREGROUND_REGIONS),
 )
-ALSO_RECORDED = (
-    "segmentation/mask",
-    "segmentation/points",
-    "segmentation/markers",
-    "activity/image",
-    "activity/points",
-    "fixation",
-    "head/joint_states",
-)
+ALSO_RECORDED = (OBJECT_MASK, OBJECT_POINTS, OBJECT_MARKERS, ACTIVITY_IMAGE, ACTIVITY_POINTS)
 HORIZON = 0.4  # seconds after which no further result of a frame is expected
 
 
@@ -111,10 +121,10 @@ def replay(
             with BackgroundStore.open(run.store) as store:
                 store.copy_to(run.out / STORE_COPY)
         began = time.perf_counter()
-        ledger, stages = _play(run, feed, progress)
+        log, stages = _play(run, feed, progress)
         seconds = time.perf_counter() - began
 
-    summary |= ledger.summary() | {"seconds": seconds, "stages": stages, "notes": list(bag.notes)}
+    summary |= log.summary() | {"seconds": seconds, "stages": stages, "notes": list(bag.notes)}
     if not any(stage["frames"] for stage in stages.values()):
         summary["problem"] = "\n  ".join(
             [
@@ -122,7 +132,7 @@ def replay(
                 *(f"{node}: {stage['trouble']}" for node, stage in stages.items()),
             ]
         )
-    pictures = ledger.pictures
+    pictures = log.pictures
     if stages.get("activity_map", {}).get("frames"):
         with BackgroundStore.open(run.out / STORE_COPY) as store:
             pictures.append(
@@ -130,7 +140,7 @@ def replay(
             )
         files.write_image(run.out / "activity.png", pictures[-1][1])
     files.write_json(run.out / "summary.json", summary)
-    return Outcome(run, summary, ledger.rows, pictures)
+    return Outcome(run, summary, log.rows, pictures)
 
 
 def remove_results(folder: Path) -> None:
@@ -140,38 +150,36 @@ def remove_results(folder: Path) -> None:
 
 def _play(
     run: Run, feed: Feed, progress: Callable[[float], None]
-) -> tuple[Ledger, dict[str, dict[str, Any]]]:
+) -> tuple[ReplayLog, dict[str, dict[str, Any]]]:
     bag, truth = feed.bag, feed.contents.truth
     with ExitStack() as stack:
-        ledger = stack.enter_context(Ledger(run.out, run.video))
+        log = stack.enter_context(ReplayLog(run.out, run.video))
         recorder = stack.enter_context(Recorder(run.out / "results"))
-        collector = Collector(HORIZON, ledger.add)
+        collector = Collector(HORIZON, log.add)
         bus = stack.enter_context(Bus())
-        placements = {each.node: each for each in feed.placements(run.out / STORE_COPY, run.settings)}
-        stages = {node: bus.add(each) for node, each in placements.items() if node != STEREO[0]}
+        specs = {each.node: each for each in feed.specs(run.out / STORE_COPY, run.settings)}
+        stages = {node: bus.add(each) for node, each in specs.items() if node != STEREO[0]}
         arrival = 0
 
-        def record(topic: str, message: Message) -> None:
+        def record(topic: Topic, message: Message) -> None:
             recorder.write(topic, arrival, message)
 
-        for name in (*SCORED, *ALSO_RECORDED, *(("depth", "points2") if run.cloud else ())):
-            # A camera's own messages may be ROS 1's, so only the stages' are recorded.
-            if name in ("fixation", "head/joint_states") or any(
-                name in NODES[node].gives for node in placements
-            ):
-                bus.listen(f"/{name}", partial(record, f"/{name}"))
+        published = {topic for node in specs for topic in NODES[node].publishers}
+        recorded = published & {*SCORED, *ALSO_RECORDED, *((DEPTH, POINTS) if run.cloud else ())}
+        for output in (*recorded, FIXATION, HEAD_JOINT_STATES):
+            bus.listen(f"/{output}", partial(record, output))
         if feed.head:
             transforms = partial(_transforms, feed.head, {})
-            bus.listen("/head/joint_states", lambda state: record("/tf", transforms(state)))
+            bus.listen(f"/{HEAD_JOINT_STATES}", lambda state: record(TF, transforms(state)))
         _listen_for_results(feed, bus, collector)
         _listen_for_masks(run, feed, bus, collector)
         # Stereo is half of the work.
-        aside = (
-            stack.enter_context(Aside(bus, placements[STEREO[0]], "/left/image_raw"))
-            if STEREO[0] in placements
+        threaded = (
+            stack.enter_context(ThreadedStage(bus, specs[STEREO[0]], "/left/image_raw"))
+            if STEREO[0] in specs
             else None
         )
-        stages = {STEREO[0]: aside.host} | stages if aside else stages
+        stages = {STEREO[0]: threaded.host} | stages if threaded else stages
 
         topics = feed.topics | set(truth.values())
         total = sum(bag.topics[topic].count for topic in topics)
@@ -189,43 +197,39 @@ def _play(
         for host in stages.values():
             assert isinstance(host.stage, FrameStage)
             for _ in range(2):  # first what is on its way, then the frames that still wait for joints
-                if aside:
-                    aside.finish()
+                if threaded:
+                    threaded.finish()
                 bus.settle()
                 host.stage.flush()
         collector.flush()
-        return ledger, {
-            node: {**host.health()[2], "trouble": host.trouble()} for node, host in stages.items()
-        }
+        return log, {node: {**host.health()[2], "trouble": host.trouble()} for node, host in stages.items()}
 
 
 def _listen_for_results(feed: Feed, bus: Bus, collector: Collector) -> None:
-    def add_camera(part: str, info: Message) -> None:
+    def add_camera(part: Topic[msg.CameraInfo], info: msg.CameraInfo) -> None:
         """As a calibration whose K and D describe the bag's images, also if those are rectified."""
         with suppress(InputError):  # the stage reports it
-            camera = messages.to_camera(info, bool(feed.contents.left and feed.contents.left.rectified))
-            collector.add(
-                part, build(INFO, messages.camera_info(messages.header(messages.stamp_of(info)), camera))
-            )
+            camera = convert.to_camera(info, bool(feed.contents.left and feed.contents.left.rectified))
+            collector.add(part, convert.camera_info(info.header, camera))
 
-    for name in SCORED:
-        from_bag = name == "rect/camera_info" and feed.contents.depth
-        bus.listen(f"/{name}", partial(add_camera if from_bag else collector.add, name))
-    bus.listen("/left/camera_info", partial(add_camera, "raw_info"))
-    bus.listen("/camera/image_raw", partial(collector.add, "image"))
+    for topic in SCORED:
+        from_bag = topic == RECT_INFO and feed.contents.depth
+        bus.listen(f"/{topic}", partial(add_camera, topic) if from_bag else partial(collector.add, topic))
+    bus.listen("/left/camera_info", partial(add_camera, LEFT_INFO))
+    bus.listen("/camera/image_raw", partial(collector.add, IMAGE_RAW))
 
 
 def _listen_for_masks(run: Run, feed: Feed, bus: Bus, collector: Collector) -> None:
-    def add(masks: Masks, part: str, label: int, index: count, image: Message) -> None:
-        stamp = messages.stamp_of(image)
+    def add(masks: Masks, part: Topic[msg.Image], label: int, index: count, image: msg.AnyImage) -> None:
+        stamp = convert.stamp_of(image)
         if (labels := masks.labels(next(index), stamp)) is not None:
             truth = np.select([labels > 0, labels < 0], [label, UNSCORED]).astype(np.uint8)
-            collector.add(part, build(IMAGE, messages.image(messages.header(stamp), truth)))
+            collector.add(part, convert.image(convert.header(stamp), truth))
 
     lead = "/rect/image" if feed.contents.depth else "/left/image_raw"
     for folder, topic, part, label in (
-        (run.masks, "/camera/image_raw", "truth/figure", FIGURE),
-        (run.object_masks, lead, "truth/objects", 1),
+        (run.masks, "/camera/image_raw", TRUE_FIGURE, FIGURE),
+        (run.object_masks, lead, TRUE_OBJECTS, 1),
     ):
         if folder and topic in feed.streams:
             bus.listen(
@@ -236,20 +240,14 @@ def _listen_for_masks(run: Run, feed: Feed, bus: Bus, collector: Collector) -> N
             )
 
 
-def _transforms(head: Head, heard: dict[str, tuple[int, float]], state: Message) -> Message:
+def _transforms(head: Head, heard: dict[str, tuple[int, float]], state: msg.JointState) -> msg.TFMessage:
     """Each left camera in the base, for rviz and Foxglove. `heard` keeps the joints of earlier messages."""
-    stamp, listed = messages.stamp_of(state), []
-    heard |= {name: (stamp, angle) for name, angle in messages.to_joints(state).items()}
+    stamp, listed = convert.stamp_of(state), []
+    heard |= {name: (stamp, angle) for name, angle in convert.to_joints(state).items()}
     joints = {name: angle for name, (then, angle) in heard.items() if abs(stamp - then) <= LONGEST_GAP}
     for rig in head.profile.rigs.values():
         if all(name in joints for name in head.moving(rig.left)):
-            pose = messages.pose(head.pose(rig.left, joints))
-            moved = {"translation": pose["position"], "rotation": pose["orientation"]}
-            listed.append(
-                {
-                    "header": messages.header(messages.stamp_of(state), head.profile.base),
-                    "child_frame_id": rig.left,
-                    "transform": moved,
-                }
-            )
-    return build("tf2_msgs/msg/TFMessage", {"transforms": listed})
+            pose = convert.pose(head.pose(rig.left, joints))
+            placed = msg.Transform(pose.position, pose.orientation)
+            listed.append(msg.TransformStamped(convert.header(stamp, head.profile.base), rig.left, placed))
+    return msg.TFMessage(listed)

@@ -1,49 +1,70 @@
 """Records a simulated run with its truth."""
 
+from functools import partial
 from itertools import cycle
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
 
 from head_core import Head
 from head_core.errors import InputError
-from head_vision import bringup
 from head_vision.bags.writer import Recorder
-from head_vision.messages import SECOND, Message
-from head_vision.stages.base import Job, Port, Stage, StageSettings
-from head_vision.stages.local import Bus
-from head_vision.stages.simulator import START
-from head_vision.stages.wiring import MARKERS, Wiring
-
-WIRING = Wiring(
-    "head_vision.bags.simulate:Script", {"truth/objects": MARKERS}, calls=("set_offset", "move", "fixate")
+from head_vision.bringup.suite import simulation_nodes
+from head_vision.runtime import messages as msg
+from head_vision.runtime.bus import Bus
+from head_vision.runtime.messages import SECOND, Message
+from head_vision.runtime.node_spec import NodeSpec
+from head_vision.runtime.operations import (
+    FIXATE,
+    MOVE,
+    SET_OFFSET,
+    Empty,
+    FixateRequest,
+    MoveRequest,
+    Result,
+    SetOffsetRequest,
 )
+from head_vision.runtime.stage import Goal, Port, Stage, StageSettings
+from head_vision.runtime.topics import (
+    CAMERA_INFO,
+    FIXATION,
+    HEAD_JOINT_STATES,
+    IMAGE_RAW,
+    JOINT_STATES,
+    TRUE_BOXES,
+    TRUE_JOINT_STATES,
+    TRUE_LABELS,
+    Topic,
+)
+from head_vision.runtime.wiring import Wiring
+from head_vision.stages.sim_head import START
+
+WIRING = Wiring("head_vision.bags.simulate:Script", (TRUE_BOXES,), calls=(SET_OFFSET, MOVE, FIXATE))
 
 
 class Script(Stage[StageSettings]):
     def __init__(self, settings: StageSettings, port: Port) -> None:
         super().__init__(settings, port)
-        self._boxes: list[Message] = []
+        self.stops: list[tuple[float, float]] = []
+        self._boxes: list[msg.Marker] = []
+        self.subscribe(TRUE_BOXES, lambda message: self._boxes.extend(message.markers))
 
-    def receive(self, topic: str, message: Message) -> None:
-        self._boxes = list(message.markers)
-
-    async def play(self, job: Job) -> None:
-        """Sweeps through the stops in the request or, with none, looks at an object and around the room in
-        turn."""
+    async def play(self, _: Goal[Empty, Empty]) -> Result:
+        """Sweeps through the stops or, with none, looks at an object and around the room in turn."""
         profile = self.require_head().profile
         await self._pause(0.12)
-        await self.ask("set_offset")
-        for stop in job.request:
-            await self.ask("move", name=list(profile.solved), position=list(stop))
+        await self.ask(SET_OFFSET, SetOffsetRequest())
+        for stop in self.stops:
+            await self.ask(MOVE, MoveRequest(profile.solved, np.array(stop)))
             await self._pause(0.2)
-        if job.request:
-            return
-        for box, pan in zip(cycle(self._boxes or [None]), cycle((0.45, -0.45))):
+        for box, pan in () if self.stops else zip(cycle(self._boxes or [None]), cycle((0.45, -0.45))):
             if box:
-                await self.ask("fixate", target={"point": box.pose.position})
+                await self.ask(FIXATE, FixateRequest(msg.PointStamped(point=box.pose.position)))
                 await self._pause(0.8)
             names = [*profile.solved, *profile.eyes]
-            await self.ask("move", name=names, position=[pan] + [0.0] * (len(names) - 1), speed=0.4)
+            await self.ask(MOVE, MoveRequest(names, np.array([pan] + [0.0] * (len(names) - 1)), speed=0.4))
+        return Result()
 
     async def _pause(self, seconds: float) -> None:
         end = self.port.now() + seconds
@@ -56,28 +77,30 @@ def record(
     """Returns how many messages were written. With `stops`, it is a sweep that takes as long as it takes."""
     profile = Head.load(name).profile
     wide, narrow = profile.wide, profile.narrow
-    cameras, topics = {f"{wide}/left"}, {"joint_states", "head/joint_states"}
+    cameras = {f"{wide}/left"}
+    recorded: set[Topic] = {JOINT_STATES, HEAD_JOINT_STATES}
     if not stops:
         cameras |= {f"{narrow}/left", f"{narrow}/right"} if profile.rigs[narrow].right else set()
-        topics |= {"fixation", "truth/joint_states", "truth/objects"}
-        topics |= {f"truth/{rig}/labels" for rig in (wide, narrow)}
-    topics |= {f"{camera}/{part}" for camera in cameras for part in ("image_raw", "camera_info")}
-    written, outcome = 0, dict[str, Any]()
+        recorded |= {FIXATION, TRUE_JOINT_STATES, TRUE_BOXES}
+        recorded |= {TRUE_LABELS.under(f"truth/{rig}") for rig in (wide, narrow)}
+    recorded |= {IMAGE_RAW.under(each) for each in cameras} | {CAMERA_INFO.under(each) for each in cameras}
+    written = 0
     with Bus() as bus:
-        script = bus.add(bringup.Placement("script", "/", {"head": name}), WIRING)
-        for placement in bringup.simulation(name, ["head_driver"], {"sim_head": settings}):
-            bus.add(placement)
+        script = cast(Script, bus.add(NodeSpec("script", "/", {"head": name}), WIRING).stage)
+        script.stops = stops
+        for spec in simulation_nodes(name, ["head_driver"], {"sim_head": settings}):
+            bus.add(spec)
         with Recorder(path) as recorder:
 
-            def write(topic: str, message: Message) -> None:
+            def write(topic: Topic, message: Message) -> None:
                 nonlocal written
-                recorder.write(f"/{topic}", START + round(bus.time * SECOND), message)
+                recorder.write(topic, START + round(bus.time * SECOND), message)
                 written += 1
 
-            for topic in topics:
-                bus.listen(f"/{topic}", lambda message, topic=topic: write(topic, message))  # type: ignore[misc]
-            script.begin("play", Job(stops, finish=outcome.update))
-            bus.run(lambda: outcome, float("inf") if stops else seconds)
-            if outcome.get("error"):
-                raise InputError(f"the simulated head stopped: {outcome['message']}")
+            for topic in recorded:
+                bus.listen(f"/{topic}", partial(write, topic))
+            call = script.start(script.play, Empty())
+            bus.run(lambda: call.result, float("inf") if stops else seconds)
+            if call.result and call.result.error:
+                raise InputError(f"the simulated head stopped: {call.result.message}")
     return written

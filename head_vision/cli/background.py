@@ -37,8 +37,8 @@ def teach(
 
     Without joints, the angles and the lens are found from the images.
     """
-    from head_vision import room_commands
     from head_vision.bags.contents import Choices
+    from head_vision.cli import room_commands
 
     choices = Choices(head, camera=camera, joints=joints)
     findings = room_commands.teach(store, source, choices, calibration, fov, replace)
@@ -101,7 +101,7 @@ def locate(
     settings: SettingsFile = None,
 ) -> None:
     """Print each frame's joints in degrees as CSV, from the image alone, or the reason why it is unsure."""
-    from head_vision import room_commands
+    from head_vision.cli import room_commands
     from persistent_bg import BackgroundStore, Localizer
 
     with BackgroundStore.open(store) as room:
@@ -122,7 +122,8 @@ def detect(
     overwrite: Overwrite = False,
 ) -> None:
     """Write each frame's foreground: white, with the unknown in grey 85."""
-    from head_vision import files, room_commands
+    from head_vision import files
+    from head_vision.cli import room_commands
     from persistent_bg import BackgroundStore, ForegroundDetector
 
     with BackgroundStore.open(store) as room:
@@ -147,7 +148,8 @@ def activity(
     """Draw the activity map over the room."""
     import numpy as np
 
-    from head_vision import files, room_commands
+    from head_vision import files
+    from head_vision.cli import room_commands
     from head_vision.report import drawing
     from persistent_bg import ActivityMap, BackgroundStore, ForegroundDetector
     from persistent_bg.memory.panorama import panorama
@@ -186,7 +188,7 @@ def train(
     from head_vision import files
     from head_vision.bags.contents import Choices
     from head_vision.bags.masks import Masks
-    from head_vision.sources import open_source
+    from head_vision.bags.sources import open_source
     from persistent_bg import BackgroundStore, ForegroundDetector
     from persistent_bg.foreground import training
 

@@ -37,7 +37,8 @@ def stereo(
 
     It is x_left - x_right for a rectified pair, and f*b/Z in the rectified left image with a calibration.
     """
-    from head_vision import files, stills
+    from head_vision import files
+    from head_vision.cli import stills
 
     files.claim(out, overwrite, left, right)
     pair = stills.Pair(left, right, calibration, head, rig, options.angles(joint))
@@ -75,7 +76,8 @@ def segment(
 ) -> None:
     """One object from a stereo pair, or from colour and depth."""
     from head_core import InputError
-    from head_vision import files, stills
+    from head_vision import files
+    from head_vision.cli import stills
 
     if (right is None) == (depth is None):
         raise InputError("give either a right image or --depth")
@@ -105,7 +107,7 @@ def calibrate_eyes(
     joint: Joints = None,
 ) -> None:
     """Find a rig's right_correction from a target at a measured distance."""
-    from head_vision import stills
+    from head_vision.cli import stills
 
     correction = stills.calibrate_eyes(
         stills.Pair(left, right, calibration, head, rig, options.angles(joint)), at, distance

@@ -16,19 +16,9 @@ Topic = Annotated[str, typer.Option(metavar="TOPIC", help="An image topic, where
 Joints = Annotated[list[str] | None, typer.Option("--joint", metavar="NAME=RADIANS", help="A joint's angle.")]
 
 
-def pairs(assignments: list[str] | None) -> dict[str, str]:
-    from head_core import InputError
-
-    for assignment in assignments or ():
-        if "=" not in assignment:
-            raise InputError(f"{assignment!r} is not of the form NAME=VALUE")
-    return {
-        name.strip(): value.strip() for name, _, value in (each.partition("=") for each in assignments or ())
-    }
-
-
 def angles(assignments: list[str] | None) -> dict[str, float]:
     from head_core import InputError
+    from head_vision.runtime.parameters import pairs
 
     given = pairs(assignments)
     try:
@@ -40,6 +30,6 @@ def angles(assignments: list[str] | None) -> dict[str, float]:
 def settings(file: Path | None, assignments: list[str] | None) -> dict[str, Any]:
     """Nested. An assignment outranks the file."""
     from head_core.settings import read_yaml
-    from head_vision.bringup import flatten, nest
+    from head_vision.runtime.parameters import flatten, nest, pairs
 
     return nest(flatten(read_yaml(file) if file else {}) | pairs(assignments))

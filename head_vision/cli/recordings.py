@@ -24,9 +24,9 @@ def simulate(
     """Record a simulated run with ground truth. The settings are those of sim_head."""
     from head_core import Head, InputError
     from head_vision.bags.simulate import record
-    from head_vision.bringup import flatten, nest
+    from head_vision.runtime.parameters import flatten, nest
     from head_vision.sim import lessons, scene
-    from head_vision.stages.simulator import Settings
+    from head_vision.stages.sim_head import Settings
 
     for path in filter(None, (bag, store)):
         if path.exists():

@@ -2,108 +2,127 @@
 would."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from head_core.geometry import wrap
-from head_vision import messages
-from head_vision.messages import SECOND, Message
-from head_vision.report.moments import Collector, Moment
-from head_vision.stages import wiring
-from head_vision.stages.base import Job, Port, Stage, StageSettings
-from head_vision.stages.sync import JointHistory
+from head_vision.report.moments import TRUE_FIGURE, TRUE_OBJECTS, Collector, Moment
+from head_vision.runtime import messages as msg
+from head_vision.runtime.joint_history import JointHistory
+from head_vision.runtime.messages import SECOND
+from head_vision.runtime.operations import (
+    EXPLORE,
+    HOME,
+    MOVE,
+    SET_OFFSET,
+    TEACH,
+    Empty,
+    ExploreRequest,
+    MoveRequest,
+    Result,
+    SetOffsetRequest,
+    TeachRequest,
+)
+from head_vision.runtime.stage import Goal, Port, Stage, StageSettings
+from head_vision.runtime.topics import (
+    DIAGNOSTICS,
+    DISPARITY,
+    FOREGROUND_KNOWN,
+    FOREGROUND_MASK,
+    FOREGROUND_REGIONS,
+    HEAD_JOINT_STATES,
+    HEAD_POSE,
+    IMAGE_RAW,
+    LEFT_IMAGE,
+    LEFT_INFO,
+    OBJECT,
+    OBJECT_LABELS,
+    RECT_IMAGE,
+    RECT_INFO,
+    TRUE_BOXES,
+    TRUE_JOINT_STATES,
+    TRUE_LABELS,
+    TRUE_POSE,
+    Topic,
+)
+from head_vision.runtime.wiring import Wiring, expand
 
-SWEEP = {"lower": [-0.9, 0.0], "upper": [0.9, 0.3]}
+SWEEP = TeachRequest(lower=np.array([-0.9, 0.0]), upper=np.array([0.9, 0.3]))
 ROUND = ((0.55, 0.1), (-0.55, 0.2), (0.5, 0.18), (-0.5, 0.08), (0.0, 0.15))  # pan and tilt while it watches
 WATCH_SPEED = 0.22  # of the speed limit
-TABLE_VIEW = {"name": ["head_tilt", "eye_tilt"], "position": [-0.35, 0.17]}
+TABLE_VIEW = MoveRequest(["head_tilt", "eye_tilt"], np.array([-0.35, 0.17]))
 
-# Each topic with its name in a Moment, and its type.
-WATCHED = {
-    "{wide}/left/image_raw": ("image", wiring.IMAGE),
-    "localization/pose": ("localization/pose", wiring.POSE),
-    "foreground/mask": ("foreground/mask", wiring.IMAGE),
-    "foreground/known": ("foreground/known", wiring.IMAGE),
-    "foreground/regions": ("foreground/regions", wiring.REGIONS),
-    "truth/joint_states": ("truth/joint_states", wiring.JOINTS),
-    "truth/{wide}/labels": ("truth/figure", wiring.IMAGE),
-    "truth/{wide}/pose": ("truth/pose", "geometry_msgs/msg/PoseStamped"),
+# Each topic with the part that it is of a Moment.
+Parts = dict[Topic, Topic]
+WATCHED: Parts = {
+    LEFT_IMAGE.under("{wide}"): IMAGE_RAW,
+    **{each: each for each in (HEAD_POSE, FOREGROUND_MASK, FOREGROUND_KNOWN, FOREGROUND_REGIONS)},
+    TRUE_JOINT_STATES: TRUE_JOINT_STATES,
+    TRUE_LABELS.under("truth/{wide}"): TRUE_FIGURE,
+    TRUE_POSE.under("truth/{wide}"): TRUE_POSE,
 }
-INSPECTED = {
-    "{narrow}/left/camera_info": ("raw_info", wiring.INFO),
-    "{narrow}/rect/image": ("rect/image", wiring.IMAGE),
-    "{narrow}/rect/camera_info": ("rect/camera_info", wiring.INFO),
-    "{narrow}/disparity": ("disparity", wiring.DISPARITY),
-    "{narrow}/segmentation/labels": ("segmentation/labels", wiring.IMAGE),
-    "{narrow}/segmentation/object": ("segmentation/object", wiring.OBJECT),
-    "truth/{narrow}/labels": ("truth/objects", wiring.IMAGE),
-}
-ALWAYS = {
-    "head/joint_states": wiring.JOINTS,
-    "truth/objects": wiring.MARKERS,
-    "/diagnostics": "diagnostic_msgs/msg/DiagnosticArray",
-}
+_OF_RIG: tuple[Topic, ...] = (LEFT_INFO, RECT_IMAGE, RECT_INFO, DISPARITY, OBJECT_LABELS, OBJECT)
+INSPECTED: Parts = {each.under("{narrow}"): each for each in _OF_RIG}
+INSPECTED[TRUE_LABELS.under("truth/{narrow}")] = TRUE_OBJECTS
 
 
-def wiring_for(topics: dict[str, tuple[str, str]]) -> wiring.Wiring:
-    takes = ALWAYS | {topic: kind for topic, (_, kind) in topics.items()}
-    return wiring.Wiring(
-        "head_vision.demo.director:Director", takes, calls=("set_offset", "teach", "home", "move", "explore")
+def wiring_for(parts: Parts) -> Wiring:
+    subscriptions: tuple[Topic, ...] = (HEAD_JOINT_STATES, TRUE_BOXES, DIAGNOSTICS, *parts)
+    return Wiring(
+        "head_vision.demo.director:Director", subscriptions, calls=(SET_OFFSET, TEACH, HOME, MOVE, EXPLORE)
     )
 
 
 class Director(Stage[StageSettings]):
-    """Each script is a job whose request is a function that takes the share done."""
+    """Each script leaves what it measured in `findings`."""
 
     def __init__(self, settings: StageSettings, port: Port) -> None:
         super().__init__(settings, port)
-        self.names: dict[str, str] = {}
         self.on_moment: Callable[[Moment], None] = lambda _: None
+        self.on_progress: Callable[[float], None] = lambda _: None
         self.collector = Collector(2.0, lambda moment: self.on_moment(moment))
+        self.findings: dict[str, Any] = {}
         self.work_ms: dict[str, float] = {}
-        self.true_boxes: list[Message] = []
-        self._joints, self._truth, self._seen = JointHistory(), JointHistory(), dict[str, int]()
+        self.true_boxes: list[msg.Marker] = []
+        self._joints, self._truth, self._seen = JointHistory(), JointHistory(), set[Topic]()
+        self.subscribe(HEAD_JOINT_STATES, self._joints.add)
+        self.subscribe(TRUE_BOXES, self._set_boxes)
+        self.subscribe(DIAGNOSTICS, self._add_diagnostics)
 
-    def watch(self, topics: dict[str, tuple[str, str]], on_moment: Callable[[Moment], None]) -> None:
-        self.names = wiring.expand({topic: name for topic, (name, _) in topics.items()}, self.head)
-        self.on_moment = on_moment
+    def watch(self, parts: Parts) -> None:
+        for topic, part in zip(expand(parts, self.head), parts.values(), strict=True):
+            self.subscribe(topic, partial(self._add_part, part))
 
-    def receive(self, topic: str, message: Message) -> None:
-        if topic == "/diagnostics":
-            self.work_ms |= {
-                s.name.partition(":")[0]: float(v.value)
-                for s in message.status
-                for v in s.values
-                if v.key == "work_ms"
-            }
-        elif topic == "truth/objects":
-            self.true_boxes = list(message.markers)
-        elif topic == "head/joint_states":
-            self._joints.add(message)
-        else:
-            self._seen[self.names[topic]] = messages.stamp_of(message)
-            self.collector.add(self.names[topic], message)
-            if topic == "truth/joint_states":
-                self._truth.add(message)
+    def _set_boxes(self, message: msg.MarkerArray) -> None:
+        self.true_boxes = list(message.markers)
 
-    async def teach_room(self, job: Job) -> dict[str, Any]:
+    def _add_diagnostics(self, message: msg.DiagnosticArray) -> None:
+        for status in message.status:
+            if work := {each.key: each.value for each in status.values}.get("work_ms"):
+                self.work_ms[status.name.partition(":")[0]] = float(work)
+
+    def _add_part(self, part: Topic, message: msg.Stamped) -> None:
+        self._seen.add(part)
+        self.collector.add(part, message)
+        if isinstance(message, msg.JointState):
+            self._truth.add(message)
+
+    async def teach_room(self, _: Goal[Empty, Empty]) -> Result:
         await self._wait(0.2)
-        await self.ask("set_offset")  # on this first day the encoders are known to be right
-        taught = await self.ask(
-            "teach", 600, lambda feedback: job.request(feedback.done / feedback.total), **SWEEP
-        )
-        return {"views": taught.views}
+        await self.ask(SET_OFFSET, SetOffsetRequest())  # on this first day the encoders are known to be right
+        taught = await self.ask(TEACH, SWEEP, 600, lambda sweep: self.on_progress(sweep.done / sweep.total))
+        self.findings = {"views": taught.views}
+        return Result()
 
-    async def home_and_watch(self, job: Job) -> dict[str, Any]:
+    async def home_and_watch(self, _: Goal[Empty, Empty]) -> Result:
         await self.until(
-            lambda: {"localization/pose", "foreground/regions", "truth/figure"} <= self._seen.keys(),
-            60,
-            "first results",
+            lambda: {HEAD_POSE, FOREGROUND_REGIONS, TRUE_FIGURE} <= self._seen, 60, "first results"
         )
         await self._wait(0.2)
         began = self.port.now()
-        pose = (await self.ask("home")).pose
+        pose = (await self.ask(HOME, Empty())).pose
         seconds = self.port.now() - began
         await self._wait(0.3)
         stamp = await self.until(
@@ -112,29 +131,31 @@ class Director(Stage[StageSettings]):
         homed, true = self._joints.at(stamp), self._truth.at(stamp)
         error = np.linalg.norm(wrap([homed[name] - true[name] for name in pose.name]))
         for done, stop in enumerate(ROUND):
-            job.request(done / len(ROUND))
-            await self.ask("move", 120, name=list(pose.name), position=list(stop), speed=WATCH_SPEED)
+            self.on_progress(done / len(ROUND))
+            await self.ask(MOVE, MoveRequest(pose.name, np.array(stop), speed=WATCH_SPEED), 120)
         await self._wait(0.3)
-        start = {name: float(np.degrees(true[name])) for name in pose.name}
-        return {
+        self.findings = {
             "homing_error_deg": float(np.degrees(error)),
             "homing_seconds": seconds,
-            "power_up_deg": start,
+            "power_up_deg": {name: float(np.degrees(true[name])) for name in pose.name},
         }
+        return Result()
 
-    async def inspect_objects(self, job: Job) -> dict[str, Any]:
+    async def inspect_objects(self, _: Goal[Empty, Empty]) -> Result:
         await self.until(
-            lambda: self.true_boxes and {"disparity", "truth/objects"} <= self._seen.keys(),
-            60,
-            "first results",
+            lambda: self.true_boxes and {DISPARITY, TRUE_OBJECTS} <= self._seen, 60, "first results"
         )
         await self._wait(0.2)
-        await self.ask("move", 60, **TABLE_VIEW)
-        found = await self.ask(
-            "explore", 600, lambda feedback: job.request(feedback.found / len(self.true_boxes))
+        await self.ask(MOVE, TABLE_VIEW, 60)
+        explored = await self.ask(
+            EXPLORE,
+            ExploreRequest(),
+            600,
+            lambda search: self.on_progress(search.found / len(self.true_boxes)),
         )
         await self._wait(0.3)
-        return {"objects": list(found.objects)}
+        self.findings = {"objects": explored.objects}
+        return Result()
 
     async def _wait(self, seconds: float) -> None:
         """Of the simulator's time."""

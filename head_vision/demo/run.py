@@ -2,25 +2,29 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import MethodType
 from typing import Any, cast
 
 import cv2
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from head_vision import bringup, files, warmup
-from head_vision.bringup import Placement
+from head_vision import files
+from head_vision.bringup.suite import MEMORY, MOTION, STEREO, simulation_nodes
 from head_vision.demo import report
-from head_vision.demo.director import INSPECTED, WATCHED, Director, wiring_for
+from head_vision.demo.director import INSPECTED, WATCHED, Director, Parts, wiring_for
 from head_vision.demo.scores import STORE, Inspection, Watch
 from head_vision.nodes import processes
 from head_vision.report.moments import Moment
+from head_vision.runtime import warmup
+from head_vision.runtime.host import Host
+from head_vision.runtime.node_spec import NodeSpec
+from head_vision.runtime.operations import Empty, Result
+from head_vision.runtime.stage import Goal
+from head_vision.runtime.wiring import Wiring
 from head_vision.sim import graphics
-from head_vision.stages.base import Job
-from head_vision.stages.host import Host
-from head_vision.stages.wiring import Wiring
 
 MADE = ("report.html", "summary.json", STORE)
 # The director, and what runs everything until a condition.
@@ -43,10 +47,10 @@ def run(out: Path, seed: int, use_ros: bool) -> dict[str, Any]:
         with demo.step("Compiling the kernels (slow only the first time)"):
             warmup.everything()
 
-        memory = ("activity_map", *bringup.MOTION)
+        memory = ("activity_map", *MOTION)
         taught, _ = demo.cycle(
             "BiSight: teaching the room",
-            "teach_room",
+            Director.teach_room,
             "bisight",
             memory,
             {},
@@ -56,18 +60,18 @@ def run(out: Path, seed: int, use_ros: bool) -> dict[str, Any]:
         scene = {"scene.figure": True, "scene.light_change": 1.0}
         homed, _ = demo.cycle(
             "BiSight: homing, then watching",
-            "home_and_watch",
+            Director.home_and_watch,
             "bisight",
-            bringup.MEMORY + bringup.MOTION,
+            MEMORY + MOTION,
             WATCHED,
             scene,
             watch.add,
         )
         explored, director = demo.cycle(
             "Armar III: three objects",
-            "inspect_objects",
+            Director.inspect_objects,
             "armar3",
-            bringup.STEREO + bringup.MOTION,
+            STEREO + MOTION,
             INSPECTED,
             {"frame_rate": 10.0},
             inspection.add,
@@ -109,61 +113,58 @@ class _Demo:
     def cycle(
         self,
         title: str,
-        script: str,
+        script: Callable[[Director, Goal[Empty, Empty]], Coroutine[Any, Any, Result]],
         head: str,
         nodes: tuple[str, ...],
-        topics: dict,
+        topics: Parts,
         simulator: dict,
         on_moment: Callable[[Moment], None] = lambda _: None,
     ) -> tuple[dict[str, Any], Director]:
         """Powers a head up with its nodes, plays one of the director's scripts, and powers everything
         down."""
         settings = {"sim_head": {"scene.seed": self.seed, **simulator}}
-        placements = bringup.simulation(
+        specs = simulation_nodes(
             head, nodes, settings, namespace=self.namespace, store=str(self.out.resolve() / STORE)
         )
         session = self._with_ros if self.use_ros else self._in_process
-        outcome = dict[str, Any]()
         with (
             self.step(title) as show,
-            session(
-                placements, Placement("director", self.namespace, {"head": head}), wiring_for(topics)
-            ) as (host, run_until),
+            session(specs, NodeSpec("director", self.namespace, {"head": head}), wiring_for(topics)) as (
+                host,
+                run_until,
+            ),
         ):
             director = cast(Director, host.stage)
-            director.watch(topics, on_moment)
-            host.begin(script, Job(show, finish=outcome.update))
-            run_until(lambda: outcome)
-        if outcome.pop("error") or host.faults.counts:
-            raise OSError(f"{title}: {outcome.get('message') or next(iter(host.faults.counts))}")
+            director.on_moment, director.on_progress = on_moment, show
+            director.watch(topics)
+            call = director.start(MethodType(script, director), Empty())
+            run_until(lambda: call.result)
+        if problem := (call.result and call.result.message) or next(iter(host.faults.counts), ""):
+            raise OSError(f"{title}: {problem}")
         director.collector.flush()
         self.work_ms |= {
             name.removeprefix(f"{self.namespace}/"): ms
             for name, ms in director.work_ms.items()
             if name.startswith(f"{self.namespace}/")
         }
-        return outcome, director
+        return director.findings, director
 
     @contextmanager
-    def _with_ros(
-        self, placements: list[Placement], director: Placement, wiring: Wiring
-    ) -> Iterator[Session]:
+    def _with_ros(self, specs: list[NodeSpec], director: NodeSpec, wiring: Wiring) -> Iterator[Session]:
         with processes.Processes(self.out / "logs") as children:
-            for placement in placements:
-                children.start(placement)
+            for spec in specs:
+                children.start(spec)
             with children.join(director, wiring) as node:
                 yield node.host, lambda done: node.run(lambda: children.check() or done())  # type: ignore[func-returns-value]
 
     @contextmanager
-    def _in_process(
-        self, placements: list[Placement], director: Placement, wiring: Wiring
-    ) -> Iterator[Session]:
-        from head_vision.stages.local import Bus
+    def _in_process(self, specs: list[NodeSpec], director: NodeSpec, wiring: Wiring) -> Iterator[Session]:
+        from head_vision.runtime.bus import Bus
 
         with Bus() as bus:
             host = bus.add(director, wiring)
-            for placement in placements:
-                bus.add(placement)
+            for spec in specs:
+                bus.add(spec)
             yield host, bus.run
             figures = {name: other.health()[2] for name, other in bus.hosts.items()}
             cast(Director, host.stage).work_ms = {

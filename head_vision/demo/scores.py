@@ -1,14 +1,17 @@
 """The demo's results against the simulator's truth."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from head_vision import messages
-from head_vision.messages import SECOND, Message
-from head_vision.report.moments import Moment, Row, f_measure
+from head_vision.report.moments import TRUE_FIGURE, Moment, Row, f_measure
+from head_vision.runtime import convert
+from head_vision.runtime import messages as msg
+from head_vision.runtime.messages import SECOND
+from head_vision.runtime.topics import OBJECT, TRUE_POSE
 from head_vision.sim.settings import FIGURE
 from persistent_bg import ActivityMap, BackgroundStore
 
@@ -32,12 +35,12 @@ class Watch:
     def add(self, moment: Moment) -> None:
         if row := moment.row():
             self.rows.append((moment.stamp / SECOND, row))
-        if moment.has("truth/figure", "truth/pose"):
+        if moment.has(TRUE_FIGURE, TRUE_POSE):
             self._sightings.append(
                 (
                     moment.stamp,
-                    messages.to_pose(moment.parts["truth/pose"].pose),
-                    moment.array("truth/figure")[2::4, 2::4] == FIGURE,
+                    convert.to_pose(moment.parts[TRUE_POSE].pose),
+                    moment.array(TRUE_FIGURE)[2::4, 2::4] == FIGURE,
                 )
             )
         if moment.stamp - self._pictured >= PICTURE_PERIOD and "foreground" in (
@@ -110,17 +113,17 @@ class Inspection:
         self._settled: dict[int, tuple[tuple[int, float] | None, dict[str, np.ndarray]]] = {}
 
     def add(self, moment: Moment) -> None:
-        if moment.has("segmentation/object") and moment.parts["segmentation/object"].settled:
+        if moment.has(OBJECT) and moment.parts[OBJECT].settled:
             self._settled[moment.stamp] = moment.overlap(), moment.pictures()
 
-    def results(self, found: list[Message], true_boxes: list[Message]) -> list[Inspected]:
+    def results(self, found: Sequence[msg.ObjectHypothesis], true_boxes: list[msg.Marker]) -> list[Inspected]:
         best = {box.id: Inspected(_sides(box.scale)) for box in true_boxes}
         for message in found:
-            overlap, pictures = self._settled.get(messages.stamp_of(message), (None, {}))
+            overlap, pictures = self._settled.get(convert.stamp_of(message), (None, {}))
             for box in true_boxes:
                 if overlap and overlap[0] == box.id and overlap[1] > best[box.id].iou:
                     error = np.linalg.norm(
-                        messages.to_vector(message.box_pose.position) - messages.to_vector(box.pose.position)
+                        convert.to_vector(message.box_pose.position) - convert.to_vector(box.pose.position)
                     )
                     best[box.id] = Inspected(
                         _sides(box.scale), overlap[1], _sides(message.box_size), float(error), pictures
@@ -128,5 +131,5 @@ class Inspection:
         return list(best.values())
 
 
-def _sides(size: Message) -> np.ndarray:
+def _sides(size: msg.Vector3) -> np.ndarray:
     return np.array([max(size.x, size.y), min(size.x, size.y), size.z])

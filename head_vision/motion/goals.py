@@ -8,10 +8,11 @@ from head_core import Head, InputError
 from head_core.gaze import look_at
 from head_core.geometry import transform
 from head_core.settings import nearest
-from head_vision import messages
-from head_vision.messages import Message
 from head_vision.motion.homing import Homing
-from head_vision.stages.base import Refusal
+from head_vision.runtime import convert
+from head_vision.runtime import messages as msg
+from head_vision.runtime.operations import MoveRequest
+from head_vision.runtime.stage import GoalError
 
 JOG_STEP, JOG_SPEED = 0.1, 0.1  # radians and rad/s, before homing
 SLOWEST = 0.01  # share of the speed limits
@@ -29,44 +30,44 @@ def named_angles(head: Head, names: Sequence[str], angles: Sequence[float]) -> d
         or len(set(names)) != len(names)
         or not np.all(np.abs(angles) <= LARGEST_ANGLE)
     ):
-        raise Refusal(
+        raise GoalError(
             "bad_request", f"each joint needs to be named once, with one angle within ±{LARGEST_ANGLE:g} rad"
         )
     for name in names:
         if name not in joints:
-            raise Refusal("bad_request", f"the head has no joint {name!r}; {nearest(name, joints)}")
+            raise GoalError("bad_request", f"the head has no joint {name!r}; {nearest(name, joints)}")
     return dict(zip(names, map(float, angles), strict=True))
 
 
 def speeds(limits: np.ndarray, share: float, homing: Homing) -> np.ndarray:
     if not SLOWEST <= share <= 1:
-        raise Refusal(
+        raise GoalError(
             "bad_request", f"speed is a share from {SLOWEST} to 1, or 0 for the default, not {share}"
         )
     return np.minimum(limits * share, JOG_SPEED if homing.unhomed else np.inf)
 
 
-def route_of_move(head: Head, homing: Homing, goal: Message, here: np.ndarray) -> Route:
-    wanted = named_angles(head, goal.name, goal.position)
-    if homing.unhomed and (not goal.relative or max(map(abs, wanted.values()), default=0) > JOG_STEP):
-        raise Refusal(
+def route_of_move(head: Head, homing: Homing, request: MoveRequest, here: np.ndarray) -> Route:
+    wanted = named_angles(head, request.name, request.position.tolist())
+    if homing.unhomed and (not request.relative or max(map(abs, wanted.values()), default=0) > JOG_STEP):
+        raise GoalError(
             "not_homed", f"until the head is homed it takes only relative moves of up to {JOG_STEP} rad"
         )
     end = np.full_like(here, np.nan)
     for name, angle in wanted.items():
         index = head.profile.joints.index(name)
-        end[index] = here[index] + angle if goal.relative else angle - homing.offsets[name]
+        end[index] = here[index] + angle if request.relative else angle - homing.offsets[name]
     _check_limits(head, homing, end)
     return lambda start: [start, np.where(np.isnan(end), start, end)]
 
 
-def target_in_base(head: Head, target: Message, joints: dict[str, float]) -> np.ndarray:
+def target_in_base(head: Head, target: msg.PointStamped, joints: dict[str, float]) -> np.ndarray:
     """A point in a moving link is where that link was at the point's stamp, when it had these joints."""
-    point, link = messages.to_vector(target.point), target.header.frame_id or head.profile.base
+    point, link = convert.to_vector(target.point), target.header.frame_id or head.profile.base
     if not np.isfinite(point).all():
-        raise Refusal("bad_request", "the target is not finite")
+        raise GoalError("bad_request", "the target is not finite")
     if head.moving(link) and not joints:
-        raise Refusal(
+        raise GoalError(
             "bad_request",
             f"the joints at the target's stamp are no longer known; give it in {head.profile.base}",
         )
@@ -84,14 +85,14 @@ def route_of_fixation(head: Head, homing: Homing, point: np.ndarray, here: np.nd
                 head, point, dict(zip(names, (start + offsets).tolist(), strict=True)), eyes_only
             )
         except InputError as error:
-            raise Refusal("unreachable", str(error)) from None
+            raise GoalError("unreachable", str(error)) from None
         return np.array([joints[name] for name in names]) - offsets
 
     def aim_with_all(start: np.ndarray) -> np.ndarray:
         end = aim(start, eyes_only=False)
         camera = head.pose(head.rig().left, dict(zip(names, end + offsets, strict=True)))[:3, 3]
         if np.linalg.norm(camera - point) < NEAREST_TARGET:
-            raise Refusal("unreachable", f"the target is closer than {NEAREST_TARGET} m to the camera")
+            raise GoalError("unreachable", f"the target is closer than {NEAREST_TARGET} m to the camera")
         _check_limits(head, homing, np.where(np.isclose(end, start, rtol=0, atol=1e-9), np.nan, end))
         return end
 
@@ -108,7 +109,7 @@ def _check_limits(head: Head, homing: Homing, raw: np.ndarray) -> None:
     for name, end, lower, upper in zip(head.profile.joints, raw, *homing.raw_limits, strict=True):
         if end < lower - 1e-9 or end > upper + 1e-9:
             offset = homing.offsets[name]
-            raise Refusal(
+            raise GoalError(
                 "unreachable",
                 f"{name} = {end + offset:.3f} is outside its limits, "
                 f"{lower + offset:.3f} to {upper + offset:.3f}",

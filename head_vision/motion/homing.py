@@ -3,7 +3,7 @@
 import numpy as np
 
 from head_core import Head
-from head_vision.stages.base import Refusal
+from head_vision.runtime.stage import GoalError
 
 AGREEMENT = 0.01  # radians within which vision confirms a joint
 BEYOND_LIMIT = 0.1  # radians by which a joint may be said to stand outside its limits
@@ -71,13 +71,13 @@ class Homing:
         if not is_absolute and (self._profile.fixed_base or abs(axis[2]) < UPRIGHT_AXIS):
             return True
         if name not in known:
-            raise Refusal(
+            raise GoalError(
                 "unsure",
                 f"vision cannot tell an offset of {name} from a turned base, so its limits would be a guess; "
                 "set fixed_base: true in the profile if the base never turns, or use set_offset",
             )
         if abs(seen - known[name]) > AGREEMENT:
-            raise Refusal(
+            raise GoalError(
                 "base_moved",
                 f"the room is {np.degrees(abs(seen - known[name])):.1f}° from where the "
                 f"{'absolute' if is_absolute else 'homed'} encoder of {name} puts it; put the base back or "
@@ -89,7 +89,7 @@ class Homing:
         for name, angle in angles.items():
             joint = self._head.joints[name]
             if not joint.lower - BEYOND_LIMIT <= angle <= joint.upper + BEYOND_LIMIT:
-                raise Refusal("bad_request", f"{name} cannot be at {angle:.3f}, beyond its limits")
+                raise GoalError("bad_request", f"{name} cannot be at {angle:.3f}, beyond its limits")
 
     def _set(self, name: str, offset: float) -> None:
         joint = self._head.joints[name]

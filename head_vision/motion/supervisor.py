@@ -7,11 +7,12 @@ import numpy as np
 
 from head_core import Head, InputError
 from head_core.geometry import wrap
-from head_vision.messages import SECOND
 from head_vision.motion.encoder_watch import LONGEST_GAP, EncoderWatch
 from head_vision.motion.gate import GATES, SAMPLE_PERIOD, Setpoint
 from head_vision.motion.path import Path
-from head_vision.stages.sync import REWIND, JointHistory
+from head_vision.runtime.joint_history import JointHistory
+from head_vision.runtime.messages import SECOND
+from head_vision.runtime.synchronizer import REWIND
 
 AT_REST = 0.01  # rad/s
 LONGEST_LAG = 0.15  # seconds. A joint that is further behind its setpoints has stopped following them

@@ -7,8 +7,9 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 from rclpy.qos import ReliabilityPolicy
 
-from head_vision.stages.base import OK, WARN
-from head_vision.stages.host import Host
+from head_vision.runtime.host import Host
+from head_vision.runtime.stage import OK, WARN
+from head_vision.runtime.topics import Topic
 
 PERIOD = 1.0
 LOSS = (
@@ -20,7 +21,7 @@ LOSS = (
 
 
 class Diagnostics:
-    def __init__(self, node: Node, host: Host, inputs: dict[str, Any]) -> None:
+    def __init__(self, node: Node, host: Host, inputs: dict[Topic, Any]) -> None:
         self._node, self._host, self._inputs = node, host, inputs
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._time, self._received, self._frames = host.port.now(), Counter[str](), 0
@@ -30,7 +31,8 @@ class Diagnostics:
         host = self._host
         if (elapsed := host.port.now() - self._time) < PERIOD:
             return
-        rates = {topic: (host.received[topic] - self._received[topic]) / elapsed for topic in self._inputs}
+        arrived = host.received - self._received
+        rates = {topic.name: arrived[topic.name] / elapsed for topic in self._inputs}
         level, reason, figures = host.health()
         figures |= {"rate_hz": (host.frames - self._frames) / elapsed} | {
             f"{topic} rate_hz": rate for topic, rate in rates.items()
@@ -64,10 +66,10 @@ class Diagnostics:
     def _loss(self, rates: dict[str, float]) -> str:
         """A camera's small camera_info gets through where its large images do not."""
         for topic, subscription in self._inputs.items():
-            info = rates.get(topic.replace("image_raw", "camera_info"), 0)
+            info = rates.get(topic.name.replace("image_raw", "camera_info"), 0)
             if (
                 subscription.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT
-                and rates[topic] < 0.6 * info - 1
+                and rates[topic.name] < 0.6 * info - 1
             ):
-                return LOSS.format(topic=subscription.topic_name, info=info, image=rates[topic])
+                return LOSS.format(topic=subscription.topic_name, info=info, image=rates[topic.name])
         return ""

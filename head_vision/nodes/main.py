@@ -7,7 +7,7 @@ from typing import Any
 
 from head_core.errors import InputError
 from head_core.settings import nearest
-from head_vision.stages.wiring import NODES
+from head_vision.runtime.wiring import NODES
 
 NAMES = (*NODES, "visualizer")
 
@@ -23,7 +23,7 @@ def run(name: str, arguments: list[str]) -> None:
     import rclpy
     from rclpy.signals import SignalHandlerOptions
 
-    from head_vision.bringup import transport_environment
+    from head_vision.bringup.environment import transport_environment
 
     cv2.setNumThreads(1)  # several nodes share two cores, where worker threads only spin
     os.environ.update(transport_environment())

@@ -7,9 +7,8 @@ from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescri
 from rclpy.node import Node
 
 from head_core.errors import InputError
-from head_vision.bringup import flatten, nest
-from head_vision.reference import Entry, entries
-from head_vision.stages.base import StageSettings
+from head_vision.runtime.parameters import Entry, entries, flatten, nest
+from head_vision.runtime.stage import StageSettings
 
 OF_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 

@@ -4,7 +4,6 @@ through."""
 import sys
 import time
 from pathlib import Path
-from posixpath import join
 from typing import Any
 
 import rclpy
@@ -12,14 +11,15 @@ from rclpy.executors import ExternalShutdownException
 
 from head_core import Head
 from head_core.errors import InputError
-from head_vision import messages
 from head_vision.bags.contents import Choices, inspect
 from head_vision.bags.reader import Bag
-from head_vision.bringup import absolute
-from head_vision.messages import SECOND
-from head_vision.nodes.convert import fields_of, fill, interface
+from head_vision.bringup.suite import absolute
 from head_vision.nodes.qos import qos_for
-from head_vision.stages.wiring import COMPRESSED, FIXATION, IMAGE, INFO, JOINTS
+from head_vision.nodes.rclpy_messages import interface, to_rclpy
+from head_vision.runtime import convert
+from head_vision.runtime import messages as msg
+from head_vision.runtime.messages import BY_ROS_TYPE, SECOND
+from head_vision.runtime.topics import CLOCK, FIXATION, HEAD_JOINT_STATES, Topic
 
 DISCOVERY_WAIT = 20.0  # seconds, at the most, for the nodes to subscribe
 
@@ -29,35 +29,30 @@ def play(path: Path, name: str, namespace: str, rate: float, loop: bool) -> None
     node = rclpy.create_node("player", namespace=namespace)
     with Bag(path) as bag:
         contents = inspect(bag, Choices(name))
-        routes = {
-            topic: topic for topic, info in bag.topics.items() if info.type in (IMAGE, COMPRESSED, INFO)
+        routes: dict[str, Topic] = {
+            topic: Topic(topic, BY_ROS_TYPE[bag.topics[topic].type])
+            for topic in bag.topics_of(msg.Image, msg.CompressedImage, msg.CameraInfo)
         }
-        routes |= {
-            contents.joints: join(namespace, "head/joint_states"),
-            contents.fixation: join(namespace, "fixation"),
-        }
+        routes |= {contents.joints: HEAD_JOINT_STATES, contents.fixation: FIXATION}
         routes.pop("", None)
-        kinds = {topic: bag.topics[topic].type for topic in routes}
         publishers = {
-            topic: node.create_publisher(interface(kinds[topic]), to, qos_for(to, kinds[topic]))
+            topic: node.create_publisher(interface(to.kind.ros_type), to.name, qos_for(to))
             for topic, to in routes.items()
         }
-        clock = node.create_publisher(interface("rosgraph_msgs/msg/Clock"), "/clock", 1)
+        clock = node.create_publisher(interface(CLOCK.kind.ros_type), CLOCK.name, 1)
         _wait_for_readers(list(publishers.values()))
         while True:
             start = None
             for topic, arrival, message in contents.read(bag, routes):
                 start = start or (arrival, time.monotonic())
                 time.sleep(max(start[1] + (arrival - start[0]) / SECOND / rate - time.monotonic(), 0))
-                if kinds[topic] != JOINTS:
-                    fields = fields_of(message)
-                elif (joints := contents.trusted(head, message)) is not None:
-                    fields = messages.joint_state(messages.stamp_of(message), joints)
-                else:
-                    continue
-                clock.publish(fill(clock.msg_type(), {"clock": messages.time(arrival)}))
-                if publishers[topic].get_subscription_count() or kinds[topic] == FIXATION:
-                    publishers[topic].publish(fill(publishers[topic].msg_type(), fields))
+                if isinstance(message, msg.JointState):
+                    if (joints := contents.trusted(head, message)) is None:
+                        continue
+                    message = convert.joint_state(convert.stamp_of(message), joints)
+                clock.publish(to_rclpy(msg.Clock(convert.time(arrival))))
+                if publishers[topic].get_subscription_count() or routes[topic].latched:
+                    publishers[topic].publish(to_rclpy(message))
             if not (loop and start):
                 return
 

@@ -11,8 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from head_vision.bringup import Placement, private_environment
-from head_vision.stages.wiring import Wiring
+from head_vision.bringup.environment import private_environment
+from head_vision.runtime.node_spec import NodeSpec
+from head_vision.runtime.wiring import Wiring
 
 if TYPE_CHECKING:
     from head_vision.nodes.stage_node import StageNode
@@ -47,11 +48,11 @@ class Processes:
     def __exit__(self, *_: object) -> None:
         self.stop(*self.children)
 
-    def start(self, placement: Placement) -> None:
-        command = [sys.executable, "-m", "head_vision", "node", placement.node, *placement.ros_arguments()]
+    def start(self, spec: NodeSpec) -> None:
+        command = [sys.executable, "-m", "head_vision", "node", spec.node, *spec.ros_arguments()]
         libc = ctypes.CDLL(None) if sys.platform == "linux" else None
-        with self.log(placement.name).open("a") as log:
-            self.children[placement.name] = subprocess.Popen(
+        with self.log(spec.name).open("a") as log:
+            self.children[spec.name] = subprocess.Popen(
                 command,
                 env=os.environ | self.environment,
                 stdin=subprocess.DEVNULL,
@@ -99,12 +100,12 @@ class Processes:
             os.environ.update(before)
 
     @contextmanager
-    def join(self, placement: Placement, wiring: Wiring) -> Iterator["StageNode"]:
+    def join(self, spec: NodeSpec, wiring: Wiring) -> Iterator["StageNode"]:
         """A stage of this process among the children."""
         from head_vision.nodes.stage_node import StageNode
 
         with self.context() as context:
-            node = StageNode(placement.node, wiring, context=context, cli_args=placement.ros_arguments())
+            node = StageNode(spec.node, wiring, context=context, cli_args=spec.ros_arguments())
             try:
                 yield node
             finally:

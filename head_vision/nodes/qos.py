@@ -8,7 +8,8 @@ from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSProfile, ReliabilityPo
 
 from head_core import InputError
 from head_core.settings import nearest
-from head_vision.stages.wiring import JOINTS, LATCHED
+from head_vision.runtime import messages as msg
+from head_vision.runtime.topics import Topic
 
 CHOICES = {
     "reliability": {"reliable": ReliabilityPolicy.RELIABLE, "best_effort": ReliabilityPolicy.BEST_EFFORT},
@@ -21,19 +22,19 @@ CHOICES = {
 DEEPEST = 10_000
 
 
-def qos_for(topic: str, kind: str) -> QoSProfile:
+def qos_for(topic: Topic) -> QoSProfile:
     """Always reliable, so that rviz can read it."""
-    if topic.endswith(LATCHED):
+    if topic.latched:
         return QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-    return QoSProfile(depth=200 if kind == JOINTS else 5)
+    return QoSProfile(depth=200 if topic.kind is msg.JointState else 5)
 
 
-def matching_qos(node: Node, resolved: str, topic: str, kind: str = "") -> QoSProfile:
+def matching_qos(node: Node, resolved: str, topic: Topic) -> QoSProfile:
     """To read a topic as reliably as its publishers send.
 
     A best-effort reader loses most large images, and a reliable one never meets a best-effort camera.
     """
-    qos = qos_for(topic, kind)
+    qos = qos_for(topic)
     offers = [info.qos_profile for info in node.get_publishers_info_by_topic(resolved)]
     if any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offers):
         qos.reliability = ReliabilityPolicy.BEST_EFFORT

@@ -12,14 +12,16 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.task import Future
 
-from head_vision.messages import Fields, Message
 from head_vision.nodes import parameters
-from head_vision.nodes.convert import fill, interface
 from head_vision.nodes.diagnostics import Diagnostics
 from head_vision.nodes.qos import Overrides, matching_qos, qos_for
-from head_vision.stages.base import Call, Job, Refusal, StageSettings
-from head_vision.stages.host import Host
-from head_vision.stages.wiring import CALLS, Wiring
+from head_vision.nodes.rclpy_messages import fill, interface, to_rclpy
+from head_vision.runtime.host import Host
+from head_vision.runtime.messages import Message, adopt
+from head_vision.runtime.operations import F, Operation, Q, R
+from head_vision.runtime.stage import Call, Goal, StageSettings
+from head_vision.runtime.topics import M, Topic
+from head_vision.runtime.wiring import Wiring
 
 LOOK_PERIOD = 0.5  # seconds between looks at who publishes the inputs, and how
 
@@ -38,32 +40,30 @@ class StageNode(Node):
             parameters.declare(self, wiring.load().settings_type, given or {}, self._reconfigure),
             self,
         )
-        endpoints = [f"{self.resolve(topic)}.publisher" for topic in self.host.gives]
-        endpoints += [
-            f"{self.resolve(topic)}{self.host.source(topic)[0]}.subscription" for topic in self.host.takes
-        ]
+        endpoints = [f"{self.resolve(topic)}.publisher" for topic in self.host.publishers]
+        endpoints += [f"{self._source_name(topic)}.subscription" for topic in self.host.subscriptions]
         self._qos = Overrides(self, endpoints)
         self.host.stage.warm()
         self._spinner = SingleThreadedExecutor(context=self.context)
         self._spinner.add_node(self)
         self._looked = -LOOK_PERIOD
-        self.inputs: dict[str, Any] = {}
+        self.inputs: dict[Topic, Any] = {}
         self._outputs = {
             topic: self.create_publisher(
-                interface(kind),
-                topic,
-                self._qos.apply(f"{self.resolve(topic)}.publisher", qos_for(topic, kind)),
+                interface(topic.kind.ros_type),
+                topic.name,
+                self._qos.apply(f"{self.resolve(topic)}.publisher", qos_for(topic)),
                 event_callbacks=PublisherEventCallbacks(use_default_callbacks=False),
             )
-            for topic, kind in self.host.gives.items()
+            for topic in self.host.publishers
         }
-        self._group, self._goals = ReentrantCallbackGroup(), dict[bytes, Job]()
-        self._offered = [self._offer(call) for call in wiring.serves]
+        self._group, self._goals = ReentrantCallbackGroup(), dict[bytes, Goal]()
+        self._offered = [self._offer(operation) for operation in wiring.serves]
         self._callees = {
-            call: ActionClient(self, interface(CALLS[call]), call)
-            if "/action/" in CALLS[call]
-            else self.create_client(interface(CALLS[call]), call)
-            for call in wiring.calls
+            operation: ActionClient(self, interface(operation.ros_type), operation.name)
+            if operation.is_action
+            else self.create_client(interface(operation.ros_type), operation.name)
+            for operation in wiring.calls
         }
         self._diagnostics = Diagnostics(self, self.host, self.inputs)
 
@@ -85,37 +85,38 @@ class StageNode(Node):
         self._spinner.shutdown()
         self.destroy_node()
 
-    def publish(self, topic: str, fields: Fields) -> None:
-        publisher = self._outputs[topic]
-        publisher.publish(fill(publisher.msg_type(), fields))
+    def publish(self, topic: Topic[M], message: M) -> None:
+        self._outputs[topic].publish(to_rclpy(message))
 
-    def resolve(self, topic: str) -> str:
-        return self.resolve_topic_name(topic)
+    def resolve(self, topic: Topic) -> str:
+        return self.resolve_topic_name(topic.name)
 
-    def wanted(self, topic: str) -> bool:
+    def has_subscribers(self, topic: Topic) -> bool:
         return self._outputs[topic].get_subscription_count() > 0
 
-    def serves(self, name: str) -> bool:
-        client = self._callees[name]
-        return client.server_is_ready() if isinstance(client, ActionClient) else client.service_is_ready()
+    def has_server(self, operation: Operation) -> bool:
+        client = self._callees[operation]
+        return client.server_is_ready() if operation.is_action else client.service_is_ready()
 
-    def call(self, name: str, fields: Fields) -> Call:
-        client, kind, call = self._callees[name], interface(CALLS[name]), Call()
-        if not isinstance(client, ActionClient):
-            answer = client.call_async(fill(kind.Request(), fields))
-            answer.add_done_callback(lambda done: setattr(call, "result", done.result()))
+    def call(self, operation: Operation[Q, R, F], request: Q) -> Call[R, F]:
+        client, kind, call = self._callees[operation], interface(operation.ros_type), Call[R, F]()
+        if not operation.is_action:
+            answer = client.call_async(fill(kind.Request(), request))
+            answer.add_done_callback(lambda done: call.set_result(adopt(operation.result, done.result())))
             call.cancel = partial(client.remove_pending_request, answer)
             return call
-        sent = client.send_goal_async(
-            fill(kind.Goal(), fields), lambda update: setattr(call, "feedback", update.feedback)
-        )
-        sent.add_done_callback(
-            lambda done: (
-                done.result()
-                .get_result_async()
-                .add_done_callback(lambda end: setattr(call, "result", end.result().result))
+
+        def await_result(accepted: Future) -> None:
+            ended = accepted.result().get_result_async()
+            ended.add_done_callback(
+                lambda done: call.set_result(adopt(operation.result, done.result().result))
             )
+
+        sent = client.send_goal_async(
+            fill(kind.Goal(), request),
+            lambda update: call.set_feedback(adopt(operation.feedback, update.feedback)),
         )
+        sent.add_done_callback(await_result)
         call.cancel = lambda: sent.add_done_callback(lambda done: done.result().cancel_goal_async())
         return call
 
@@ -147,73 +148,78 @@ class StageNode(Node):
                 for _ in range(subscription.qos_profile.depth):
                     if not (taken := subscription.handle.take_message(subscription.msg_type, False)):
                         break
-                    self.host.deliver(topic, taken[0])
+                    self._deliver(topic, taken[0])
 
     def _follow_inputs(self) -> None:
         """Subscribes to what the stage wants now."""
-        wanted = self.host.takes.keys() - self.host.stage.ignored
+        wanted = set(filter(self.host.stage.listens_to, self.host.subscriptions))
         if wanted == self.inputs.keys() and self.now() - self._looked < LOOK_PERIOD:
             return
         self._looked = self.now()
         for topic in self.inputs.keys() - wanted:
             self.destroy_subscription(self.inputs.pop(topic))
         for topic in wanted:
-            suffix, kind = self.host.source(topic)
-            name = self.resolve(topic) + suffix
+            (suffix, kind), name = self.host.stage.source(topic), self._source_name(topic)
             current = self.inputs.get(topic)
-            qos = self._qos.apply(f"{name}.subscription", matching_qos(self, name, topic, kind))
+            qos = self._qos.apply(f"{name}.subscription", matching_qos(self, name, topic))
             if current and (current.qos_profile == qos or not self.count_publishers(name)):
                 continue
             if current:
                 self.destroy_subscription(current)
             quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
             self.inputs[topic] = self.create_subscription(
-                interface(kind),
-                name if suffix else topic,
-                partial(self.host.deliver, topic),
+                interface(kind.ros_type),
+                name if suffix else topic.name,
+                partial(self._deliver, topic),
                 qos,
                 event_callbacks=quiet,
             )
 
-    def _offer(self, name: str) -> Any:
-        kind = interface(CALLS[name])
+    def _source_name(self, topic: Topic) -> str:
+        return self.resolve(topic) + self.host.stage.source(topic)[0]
 
-        async def serve(request: Message, response: Message) -> Message:
+    def _deliver(self, topic: Topic, message: object) -> None:
+        self.host.deliver(topic, adopt(self.host.stage.source(topic)[1], message))
+
+    def _offer(self, operation: Operation) -> Any:
+        name, kind = operation.name, interface(operation.ros_type)
+
+        async def serve(request: object, response: object) -> object:
             done = Future(executor=self._spinner)
-            self.host.begin(name, Job(request, finish=partial(self._finish, done)))
+            self.host.begin(operation, Goal(adopt(operation.request, request), partial(self._finish, done)))
             return fill(response, await done)
 
-        async def execute(goal: Any) -> Message:
-            done, key = Future(executor=self._spinner), bytes(goal.goal_id.uuid)
-            job = self._goals[key] = Job(
-                goal.request,
-                lambda fields: goal.publish_feedback(fill(kind.Feedback(), fields)),
+        async def execute(handle: Any) -> object:
+            done, key = Future(executor=self._spinner), bytes(handle.goal_id.uuid)
+            goal = self._goals[key] = Goal(
+                adopt(operation.request, handle.request),
                 partial(self._finish, done),
+                lambda feedback: handle.publish_feedback(fill(kind.Feedback(), feedback)),
             )
-            if goal.is_cancel_requested:
-                job.stop = Refusal("cancelled", "the goal was cancelled")
-            self.host.begin(name, job)
-            fields = await done
+            if handle.is_cancel_requested:
+                goal.cancel()
+            self.host.begin(operation, goal)
+            result = await done
             del self._goals[key]
-            if not fields["error"]:
-                goal.succeed()
-            elif goal.is_cancel_requested:
-                goal.canceled()
+            if not result.error:
+                handle.succeed()
+            elif handle.is_cancel_requested:
+                handle.canceled()
             else:
-                goal.abort()
-            return fill(kind.Result(), fields)
+                handle.abort()
+            return fill(kind.Result(), result)
 
-        def cancel(goal: Any) -> CancelResponse:
-            if job := self._goals.get(bytes(goal.goal_id.uuid)):
-                job.stop = Refusal("cancelled", "the goal was cancelled")
+        def cancel(handle: Any) -> CancelResponse:
+            if goal := self._goals.get(bytes(handle.goal_id.uuid)):
+                goal.cancel()
             return CancelResponse.ACCEPT
 
-        if "/srv/" in CALLS[name]:
+        if not operation.is_action:
             return self.create_service(kind, name, serve, callback_group=self._group)
         return ActionServer(
             self, kind, name, execute, cancel_callback=cancel, callback_group=self._group, result_timeout=10
         )
 
-    def _finish(self, done: Future, fields: Fields) -> None:
-        done.set_result(fields)
+    def _finish(self, done: Future, result: Message) -> None:
+        done.set_result(result)
         self._spinner.wake()

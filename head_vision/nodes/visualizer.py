@@ -8,37 +8,37 @@ from typing import Any
 import numpy as np
 import rclpy
 from cv_bridge import CvBridge
-from head_vision_msgs.msg import ForegroundRegions, ObjectHypothesis
 from message_filters import Subscriber, TimeSynchronizer
 from rclpy.node import Node
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image
-from stereo_msgs.msg import DisparityImage
+from sensor_msgs.msg import Image
 
-from head_vision import messages
-from head_vision.messages import Message
 from head_vision.nodes.qos import matching_qos
+from head_vision.nodes.rclpy_messages import interface
 from head_vision.report.moments import Moment
-from head_vision.stages.faults import Faults
-from head_vision.stages.sync import REWIND
+from head_vision.runtime import convert
+from head_vision.runtime import messages as msg
+from head_vision.runtime.faults import Faults
+from head_vision.runtime.messages import adopt
+from head_vision.runtime.synchronizer import REWIND
+from head_vision.runtime.topics import (
+    DISPARITY,
+    FOREGROUND_KNOWN,
+    FOREGROUND_MASK,
+    FOREGROUND_REGIONS,
+    IMAGE_RAW,
+    OBJECT,
+    OBJECT_LABELS,
+    RECT_IMAGE,
+    RECT_INFO,
+    ByTopic,
+    Topic,
+)
 
-# For each overlay, its inputs: the topic, its type, and its name in a Moment. The first is the fastest.
-OVERLAYS: dict[str, list[tuple[str, Any, str]]] = {
-    "segmentation": [
-        ("rect/image", Image, "rect/image"),
-        ("rect/camera_info", CameraInfo, "rect/camera_info"),
-        ("segmentation/labels", Image, "segmentation/labels"),
-        ("segmentation/object", ObjectHypothesis, "segmentation/object"),
-    ],
-    "disparity": [
-        ("rect/camera_info", CameraInfo, "rect/camera_info"),
-        ("disparity", DisparityImage, "disparity"),
-    ],
-    "foreground": [
-        ("image_raw", Image, "image"),
-        ("foreground/mask", Image, "foreground/mask"),
-        ("foreground/known", Image, "foreground/known"),
-        ("foreground/regions", ForegroundRegions, "foreground/regions"),
-    ],
+# The inputs of each overlay. The first is the fastest.
+OVERLAYS: dict[str, list[Topic]] = {
+    "segmentation": [RECT_IMAGE, RECT_INFO, OBJECT_LABELS, OBJECT],
+    "disparity": [RECT_INFO, DISPARITY],
+    "foreground": [IMAGE_RAW, FOREGROUND_MASK, FOREGROUND_KNOWN, FOREGROUND_REGIONS],
 }
 QUEUE = 15
 
@@ -50,11 +50,7 @@ class Visualizer(Node):
         super().__init__("visualizer")
         self._bridge = CvBridge()
         self._faults = Faults(lambda _, text: self.get_logger().error(text), time.monotonic)
-        self._kinds = (
-            {"image_raw": CompressedImage}
-            if self.declare_parameter("image_transport", "raw").value == "compressed"
-            else {}
-        )
+        self._compressed = self.declare_parameter("image_transport", "raw").value == "compressed"
         self._outputs = {name: self.create_publisher(Image, f"overlay/{name}", 2) for name in OVERLAYS}
         self._inputs: dict[str, tuple[list, list[Subscriber]]] = {}
         self._latest = dict.fromkeys(OVERLAYS, 0)
@@ -73,7 +69,7 @@ class Visualizer(Node):
         for name, inputs in OVERLAYS.items():
             watched = self._outputs[name].get_subscription_count() > 0
             qos = (
-                [matching_qos(self, self.resolve_topic_name(topic), topic) for topic, *_ in inputs]
+                [matching_qos(self, self.resolve_topic_name(topic.name), topic) for topic in inputs]
                 if watched
                 else []
             )
@@ -82,27 +78,31 @@ class Visualizer(Node):
                     self.destroy_subscription(subscriber.sub)
             if watched and name not in self._inputs:
                 subscribers = [
-                    Subscriber(self, self._kinds.get(topic, kind), topic, qos_profile=each)
-                    for (topic, kind, _), each in zip(inputs, qos, strict=True)
+                    Subscriber(self, interface(self._kind(topic).ros_type), topic.name, qos_profile=each)
+                    for topic, each in zip(inputs, qos, strict=True)
                 ]
                 synchronizer = TimeSynchronizer(subscribers, QUEUE)
                 synchronizer.registerCallback(partial(self._draw, name))
                 subscribers[0].registerCallback(partial(self._clear_on_rewind, name, synchronizer))
                 self._inputs[name] = qos, subscribers
 
-    def _clear_on_rewind(self, name: str, synchronizer: TimeSynchronizer, message: Message) -> None:
+    def _kind(self, topic: Topic) -> type[msg.Stamped]:
+        return msg.CompressedImage if self._compressed and topic == IMAGE_RAW else topic.kind
+
+    def _clear_on_rewind(self, name: str, synchronizer: TimeSynchronizer, message: Any) -> None:
         """A full queue drops its smallest stamp, which after a bag loops is always the newest message."""
-        stamp = messages.stamp_of(message)
+        stamp = convert.stamp_of(message)
         if stamp < self._latest[name] - REWIND:
             for queue in synchronizer.queues:
                 queue.clear()
         self._latest[name] = stamp
 
-    def _draw(self, name: str, *received: Message) -> None:
+    def _draw(self, name: str, *received: Any) -> None:
         # An exception would leave the synchronizer locked for good.
         try:
-            parts = {part: message for (*_, part), message in zip(OVERLAYS[name], received, strict=True)}
-            picture = Moment(messages.stamp_of(received[0]), parts).pictures()[name]
+            pairs = zip(OVERLAYS[name], received, strict=True)
+            parts = ByTopic({topic: adopt(self._kind(topic), message) for topic, message in pairs})
+            picture = Moment(convert.stamp_of(received[0]), parts).pictures()[name]
             overlay = self._bridge.cv2_to_imgmsg(np.ascontiguousarray(picture), "rgb8")
             overlay.header = received[0].header
             self._outputs[name].publish(overlay)

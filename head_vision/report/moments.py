@@ -10,13 +10,32 @@ from active_seg.objects.box import Box
 from head_core import Camera
 from head_core.errors import InputError
 from head_core.geometry import wrap
-from head_vision import messages, results
-from head_vision.messages import SECOND, Message
 from head_vision.report import drawing
+from head_vision.runtime import convert, results
+from head_vision.runtime import messages as msg
+from head_vision.runtime.messages import SECOND
+from head_vision.runtime.topics import (
+    DISPARITY,
+    FOREGROUND_KNOWN,
+    FOREGROUND_MASK,
+    FOREGROUND_REGIONS,
+    HEAD_POSE,
+    IMAGE_RAW,
+    LEFT_INFO,
+    OBJECT,
+    OBJECT_LABELS,
+    RECT_IMAGE,
+    RECT_INFO,
+    TRUE_JOINT_STATES,
+    ByTopic,
+    Topic,
+)
 from head_vision.sim.settings import FIGURE
 
 FEWEST_OPEN = 8  # moments kept whatever their age, since results lag by frames as well as by time
 UNSCORED = 255  # in a truth image
+TRUE_FIGURE = Topic("truth/figure", msg.Image)
+TRUE_OBJECTS = Topic("truth/object_labels", msg.Image)
 Row = dict[str, float]
 COLUMNS = (
     "disparity_density",
@@ -43,27 +62,27 @@ COLUMNS = (
 )
 
 # For each column of text: the result that gives it, and what is missing.
-REASONS = {
-    "object_reason": ("segmentation/object", "no object"),
-    "pose_reason": ("localization/pose", "no pose"),
-    "foreground_reason": ("foreground/regions", "foreground unknown"),
+REASONS: dict[str, tuple[Topic, str]] = {
+    "object_reason": (OBJECT, "no object"),
+    "pose_reason": (HEAD_POSE, "no pose"),
+    "foreground_reason": (FOREGROUND_REGIONS, "foreground unknown"),
 }
 
 
 @dataclass
 class Moment:
-    """`parts` are named like the topics, without a rig: "image" and "truth/figure" are of the widest rig's
-    left camera, and "rect/*" and "truth/objects" of the narrowest."""
+    """`parts` are by topic, without a rig. IMAGE_RAW and TRUE_FIGURE are of the widest rig's left camera; the
+    rectified images and TRUE_OBJECTS are of the narrowest."""
 
     stamp: int
-    parts: dict[str, Message]
-    raw_info: Message = None  # of the narrowest rig's left camera
+    parts: ByTopic
+    raw_info: msg.CameraInfo | None = None  # of the narrowest rig's left camera
 
-    def has(self, *names: str) -> bool:
-        return all(name in self.parts for name in names)
+    def has(self, *topics: Topic) -> bool:
+        return all(topic in self.parts for topic in topics)
 
-    def array(self, name: str) -> np.ndarray:
-        return messages.to_array(self.parts[name])
+    def array(self, topic: Topic[msg.Image]) -> np.ndarray:
+        return convert.to_array(self.parts[topic])
 
     def row(self) -> Row:
         return self._stereo() | self._object() | self._pose() | self._foreground()
@@ -76,33 +95,33 @@ class Moment:
 
     def pictures(self, truth: bool = True) -> dict[str, np.ndarray]:
         pictures = {}
-        if self.has("rect/image", "rect/camera_info", "segmentation/labels", "segmentation/object"):
-            found = self.parts["segmentation/object"]
-            image = messages.to_rgb(self.parts["rect/image"])
+        if self.has(RECT_IMAGE, RECT_INFO, OBJECT_LABELS, OBJECT):
+            found = self.parts[OBJECT]
+            image = convert.to_rgb(self.parts[RECT_IMAGE])
             box = (
-                Box(messages.to_pose(found.box_pose), messages.to_vector(found.box_size))
+                Box(convert.to_pose(found.box_pose), convert.to_vector(found.box_size))
                 if found.found
                 else None
             )
             pictures["segmentation"] = drawing.segmentation(
-                image, self.array("segmentation/labels"), box, self._camera().project
+                image, self.array(OBJECT_LABELS), box, self._camera().project
             )
-        elif self.has("rect/image"):
-            pictures["segmentation"] = messages.to_rgb(self.parts["rect/image"])
-        if self.has("disparity", "rect/camera_info"):
+        elif self.has(RECT_IMAGE):
+            pictures["segmentation"] = convert.to_rgb(self.parts[RECT_IMAGE])
+        if self.has(DISPARITY, RECT_INFO):
             pictures["disparity"] = drawing.disparity(
-                results.to_disparity(self.parts["disparity"], self.parts["rect/camera_info"])[0]
+                results.to_disparity(self.parts[DISPARITY], self.parts[RECT_INFO])[0]
             )
-        if self.has("image", "foreground/mask", "foreground/known", "foreground/regions"):
-            mask, known, regions = (self.parts[f"foreground/{name}"] for name in ("mask", "known", "regions"))
-            found = results.to_foreground(mask, known, regions, {})
+        if self.has(IMAGE_RAW, FOREGROUND_MASK, FOREGROUND_KNOWN, FOREGROUND_REGIONS):
+            seen = results.to_foreground(self.parts, {})
             pictures["foreground"] = drawing.foreground(
-                messages.to_rgb(self.parts["image"]), found.mask, found.known, [r.box for r in found.regions]
+                convert.to_rgb(self.parts[IMAGE_RAW]),
+                seen.mask,
+                seen.known,
+                [each.box for each in seen.regions],
             )
-            if truth and self.has("truth/figure"):
-                drawing.outline(
-                    pictures["foreground"], self.array("truth/figure") == FIGURE, drawing.TRUTH, 1
-                )
+            if truth and self.has(TRUE_FIGURE):
+                drawing.outline(pictures["foreground"], self.array(TRUE_FIGURE) == FIGURE, drawing.TRUTH, 1)
         return pictures
 
     def overlap(self) -> tuple[int, float] | None:
@@ -110,12 +129,12 @@ class Moment:
 
         If it overlaps none, the only object, or else the one at the image's centre.
         """
-        if not self.has("segmentation/labels", "truth/objects", "rect/camera_info"):
+        if not self.has(OBJECT_LABELS, TRUE_OBJECTS, RECT_INFO):
             return None
-        truth = self.array("truth/objects")
-        mask = self.array("segmentation/labels") == 2
+        truth = self.array(TRUE_OBJECTS)
+        mask = self.array(OBJECT_LABELS) == 2
         if self.raw_info is not None:
-            truth = messages.to_camera(self.raw_info).resample(truth, self._camera(), blend=False)
+            truth = convert.to_camera(self.raw_info).resample(truth, self._camera(), blend=False)
         if truth.shape != mask.shape:
             raise InputError(f"the true mask has shape {truth.shape}, but the image {mask.shape}")
         scored = truth != UNSCORED
@@ -130,43 +149,43 @@ class Moment:
         return label, np.count_nonzero(mask & (truth == label)) / np.count_nonzero(mask | (truth == label))
 
     def _camera(self) -> Camera:
-        return messages.to_camera(self.parts["rect/camera_info"])
+        return convert.to_camera(self.parts[RECT_INFO])
 
     def _stereo(self) -> Row:
-        if not self.has("disparity"):
+        if not self.has(DISPARITY):
             return {}
-        message = self.parts["disparity"]
-        sample = messages.to_array(message.image)[::8, ::8]
+        message = self.parts[DISPARITY]
+        sample = convert.to_array(message.image)[::8, ::8]
         valid = sample[sample > 0]
         return {"disparity_density": valid.size / sample.size} | (
             {"median_depth_m": message.f * message.t / np.median(valid)} if valid.size else {}
         )
 
     def _object(self) -> Row:
-        if not self.has("segmentation/object"):
+        if not self.has(OBJECT):
             return {}
-        found = self.parts["segmentation/object"]
+        found = self.parts[OBJECT]
         row: Row = {"fixation_id": found.fixation_id}
         if found.found:
             numbers = (
                 found.id,
                 int(found.settled),
                 found.confidence,
-                *messages.to_vector(found.centroid),
-                *messages.to_vector(found.box_size),
+                *convert.to_vector(found.centroid),
+                *convert.to_vector(found.box_size),
             )
             row |= zip(COLUMNS[3:12], numbers, strict=True)
         return row | ({"iou": overlap[1]} if (overlap := self.overlap()) else {})
 
     def _pose(self) -> Row:
-        if not self.has("localization/pose"):
+        if not self.has(HEAD_POSE):
             return {}
-        joints = messages.to_joints(self.parts["localization/pose"])
+        joints = convert.to_joints(self.parts[HEAD_POSE])
         row: Row = {
             "localized": int(bool(joints)),
             **dict(zip(("pan_deg", "tilt_deg"), np.degrees(list(joints.values())), strict=False)),
         }
-        true = messages.to_joints(self.parts["truth/joint_states"]) if self.has("truth/joint_states") else {}
+        true = convert.to_joints(self.parts[TRUE_JOINT_STATES]) if self.has(TRUE_JOINT_STATES) else {}
         if joints and joints.keys() <= true.keys():
             row["angle_error_deg"] = np.degrees(
                 np.linalg.norm(wrap([joints[name] - true[name] for name in joints]))
@@ -174,16 +193,16 @@ class Moment:
         return row
 
     def _foreground(self) -> Row:
-        if not self.has("foreground/mask", "foreground/known", "foreground/regions"):
+        if not self.has(FOREGROUND_MASK, FOREGROUND_KNOWN, FOREGROUND_REGIONS):
             return {}
-        mask = self.array("foreground/mask") > 0
+        mask = self.array(FOREGROUND_MASK) > 0
         row: Row = {
-            "known_share": _count(self.array("foreground/known")) / mask.size,
+            "known_share": _count(self.array(FOREGROUND_KNOWN)) / mask.size,
             "foreground_share": _count(mask) / mask.size,
-            "regions": len(self.parts["foreground/regions"].regions),
+            "regions": len(self.parts[FOREGROUND_REGIONS].regions),
         }
-        if self.has("truth/figure"):
-            truth = self.array("truth/figure")
+        if self.has(TRUE_FIGURE):
+            truth = self.array(TRUE_FIGURE)
             if truth.shape != mask.shape:
                 raise InputError(f"the true mask has shape {truth.shape}, but the image {mask.shape}")
             hits = _count(mask & (truth == FIGURE))
@@ -200,15 +219,15 @@ class Collector:
 
     def __init__(self, horizon: float, done: Callable[[Moment], None]) -> None:
         self._horizon, self._done = horizon * SECOND, done
-        self._open: dict[int, dict[str, Message]] = {}
-        self._raw_info: Message = None
+        self._open: dict[int, ByTopic] = {}
+        self._raw_info: msg.CameraInfo | None = None
 
-    def add(self, name: str, message: Message) -> None:
-        if name == "raw_info":
+    def add(self, topic: Topic, message: msg.Stamped) -> None:
+        if topic == LEFT_INFO and isinstance(message, msg.CameraInfo):
             self._raw_info = message
             return
-        stamp = messages.stamp_of(message)
-        self._open.setdefault(stamp, {})[name] = message
+        stamp = convert.stamp_of(message)
+        self._open.setdefault(stamp, ByTopic())[topic] = message
         if len(self._open) > FEWEST_OPEN:
             oldest = min(stamp - self._horizon, sorted(self._open)[-FEWEST_OPEN])
             self.flush(lambda other: other < oldest or other > stamp + 30 * self._horizon)

@@ -1,1 +1,1 @@
-"""Each node's logic, free of ROS. `wiring` says how the stages connect."""
+"""One file for each node, named after it. None imports ROS."""

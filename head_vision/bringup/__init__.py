@@ -1,0 +1,1 @@
+"""Starts the suite: which nodes a head needs, the launch files, and ros2_control."""

@@ -1,0 +1,123 @@
+"""Which nodes make up the suite for a head, and where each sits.
+
+The launch files, the demo and replay all start here.
+"""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from posixpath import join
+from typing import Any
+
+from head_core import Head
+from head_core.errors import InputError
+from head_core.settings import nearest, read_yaml
+from head_vision.runtime.node_spec import NodeSpec
+from head_vision.runtime.parameters import flatten, nest
+from head_vision.runtime.topics import (
+    DISPARITY,
+    FIXATION,
+    HEAD_JOINT_STATES,
+    OBJECT,
+    OBJECT_LABELS,
+    RECT_IMAGE,
+    RECT_INFO,
+)
+from head_vision.runtime.wiring import NODES
+
+CONFIG = Path(__file__).parent.parent / "config"
+STEREO = ("stereo_disparity", "fixation_segmentation")
+MEMORY = ("pan_tilt_localization", "foreground_detection", "activity_map")
+MOTION = ("head_driver", "head_behavior")
+
+
+def absolute(namespace: str) -> str:
+    return join("/", namespace.strip("/"))
+
+
+def suite_nodes(
+    head: str,
+    nodes: Collection[str] = STEREO + MEMORY + MOTION,
+    *,
+    namespace: str = "/",
+    store: str = "",
+    cameras: Mapping[str, str] | None = None,
+    settings: Mapping[str, Mapping[str, Any]] | None = None,
+) -> list[NodeSpec]:
+    """`cameras` gives the image topic of a camera such as "peripheral/left", if it is not CAMERA/image_raw.
+    Its camera_info lies beside it. `settings` holds further parameters for each node."""
+    profile = Head.load(head).profile
+    top = absolute(namespace)
+    cameras = cameras or {}
+    settings = settings or {}
+    sides = [f"{name}/{side}" for name in profile.rigs for side in ("left", "right")]
+    for given, choices in ((nodes, NODES), (settings, NODES), (cameras, sides)):
+        for name in set(given) - set(choices):
+            raise InputError(f"there is no {name!r}; {nearest(name, choices)}")
+
+    def camera(name: str, prefix: str = "") -> dict[str, str]:
+        image = join(top, cameras.get(name, f"{name}/image_raw"))
+        return {
+            f"{prefix}image_raw": image,
+            f"{prefix}camera_info": join(image.rpartition("/")[0] or "/", "camera_info"),
+        }
+
+    def place(
+        node: str, rig: str = "", remappings: dict[str, str] | None = None, **parameters: Any
+    ) -> NodeSpec:
+        shared = [topic for topic in (HEAD_JOINT_STATES, FIXATION) if topic in NODES[node].subscriptions]
+        above = {topic.name: join(top, topic.name) for topic in shared if rig}
+        own = {"head": head, **({"rig": rig} if rig else {}), **parameters, **flatten(settings.get(node, {}))}
+        return NodeSpec(node, join(top, rig) if rig else top, nest(own), above | (remappings or {}))
+
+    wide, narrow = profile.wide, profile.narrow
+    paired = [name for name, rig in profile.rigs.items() if rig.right]
+    specs = [
+        place("stereo_disparity", name, camera(f"{name}/left", "left/") | camera(f"{name}/right", "right/"))
+        for name in paired
+    ]
+    specs += [place("fixation_segmentation", narrow)] if narrow in paired else []
+    specs += [
+        place(node, "", camera(f"{wide}/left"), **({"store": store} if store else {})) for node in MEMORY
+    ]
+    specs += [
+        place("head_driver"),
+        place("head_behavior", "", {f"{wide}/left/camera_info": camera(f"{wide}/left")["camera_info"]}),
+        place("motor_bridge"),
+        place("sim_head"),
+    ]
+    return [spec for spec in specs if spec.node in nodes]
+
+
+def simulation_nodes(
+    head: str, nodes: Collection[str], settings: Mapping[str, Mapping[str, Any]] | None = None, **options: Any
+) -> list[NodeSpec]:
+    """`suite_nodes` on the simulator, whose time can stand still for longer than a real head's silence."""
+    driver = {"allow_assumed_limits": True, "silence": 20.0, **(settings or {}).get("head_driver", {})}
+    return suite_nodes(
+        head, (*nodes, "sim_head"), settings={**(settings or {}), "head_driver": driver}, **options
+    )
+
+
+def visualizer_node(head: str, specs: list[NodeSpec], namespace: str) -> NodeSpec:
+    """Beside the suite's own nodes."""
+    narrow = Head.load(head).profile.narrow
+    of_rig = (RECT_IMAGE, RECT_INFO, DISPARITY, OBJECT_LABELS, OBJECT)
+    remappings = {topic.name: topic.under(narrow).name for topic in of_rig}
+    watcher = next((each for each in specs if each.node in MEMORY), NodeSpec("none"))
+    transport = watcher.parameters.get("image_transport", "raw")
+    if watcher.remappings:
+        remappings["image_raw"] = watcher.resolve("image_raw") + "/compressed" * (transport == "compressed")
+    return NodeSpec("visualizer", namespace, {"image_transport": transport}, remappings)
+
+
+def rviz_layout(head: Head, namespace: str) -> dict[str, Any]:
+    """config/head.rviz with a head's rigs and base, in a namespace."""
+    layout = read_yaml(CONFIG / "head.rviz")
+    manager = layout["Visualization Manager"]
+    ours = {"peripheral": head.profile.wide, "foveal": head.profile.narrow}
+    manager["Global Options"]["Fixed Frame"] = head.profile.base
+    for entry in manager["Displays"] + manager["Tools"]:
+        for topic in (entry[key] for key in ("Topic", "Description Topic") if key in entry):
+            first, *rest = topic["Value"].strip("/").split("/")
+            topic["Value"] = join(namespace, ours.get(first, first), *rest)
+    return layout

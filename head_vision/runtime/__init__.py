@@ -1,0 +1,1 @@
+"""What runs a stage, with or without ROS: typed messages and topics, the host, and the in-process bus."""

@@ -1,0 +1,175 @@
+"""The fixated object, from a rectified image with disparity or with registered depth."""
+
+from collections import deque
+from typing import Literal
+
+import numpy as np
+
+from active_seg import FixationSegmenter
+from active_seg.fixation_segmenter import Segmentation as Result
+from active_seg.objects.hypothesis import ObjectHypothesis
+from active_seg.scene.plane import Plane
+from active_seg.segmentation.settings import SegmentationSettings
+from active_seg.stereo.geometry import StereoGeometry, from_depth_camera
+from head_core.geometry import transform
+from head_core.settings import setting
+from head_vision.runtime import convert, results, warmup
+from head_vision.runtime import messages as msg
+from head_vision.runtime.frame_stage import Frame, FrameSettings, FrameStage, Waiting
+from head_vision.runtime.messages import SECOND
+from head_vision.runtime.stage import OK, Port
+from head_vision.runtime.topics import (
+    DEPTH,
+    DISPARITY,
+    FIXATION,
+    HEAD_JOINT_STATES,
+    OBJECT,
+    OBJECT_LABELS,
+    OBJECT_MARKERS,
+    OBJECT_MASK,
+    OBJECT_POINTS,
+    RECT_IMAGE,
+    RECT_INFO,
+    Topic,
+)
+
+OUTPUTS = (OBJECT_MASK, OBJECT_LABELS, OBJECT, OBJECT_POINTS, OBJECT_MARKERS)
+OUTSIDE = "the fixation is outside the image"
+
+
+class Settings(FrameSettings):
+    rig: str = setting("", "The head's camera rig. Empty: its widest.")
+    source: Literal["disparity", "depth"] = setting("disparity", "`depth` is for a registered RGB-D camera.")
+    sync_tolerance: float = setting(
+        0.015, "Seconds by which the stamps of colour and `depth` may differ.", 0, 0.1
+    )
+    depth_scale: float = setting(
+        0.0, "Metres for each unit of `depth`. 0: millimetres in 16 bits, and metres in floats.", 0, 1000
+    )
+    segmenter: SegmentationSettings = SegmentationSettings()
+
+
+class Segmentation(FrameStage[Settings]):
+    settings_type = Settings
+
+    def __init__(self, settings: Settings, port: Port) -> None:
+        # Our own stereo gives each frame its geometry; a depth camera's calibration is fixed.
+        by_depth = settings.source == "depth"
+        synchronized: tuple[Topic, ...] = (
+            (RECT_IMAGE, DEPTH) if by_depth else (RECT_IMAGE, DISPARITY, RECT_INFO)
+        )
+        super().__init__(settings, port, synchronized, [RECT_INFO] if by_depth else [], settings.rig)
+        if not self.head:
+            self.paused.add(HEAD_JOINT_STATES)
+        self.subscribe(FIXATION, self._add_fixation)
+        self._fixations = deque[msg.Fixation](maxlen=20)
+        self._segmenter: FixationSegmenter | None = None
+        self._following: msg.Fixation | None = None  # the fixation that the segmenter started from
+        self.reset()
+
+    def reset(self) -> None:
+        by_depth = self.settings.source == "depth"
+        self.sync.tolerance = round(self.settings.sync_tolerance * SECOND) if by_depth else 0
+        self._segmenter = None
+
+    def warm(self) -> None:
+        warmup.segmentation()
+
+    def source(self, topic: Topic) -> tuple[str, type[msg.Message]]:
+        """Only a depth camera's images may be compressed; those of `stereo_disparity` never are."""
+        return super().source(topic) if self.settings.source == "depth" else ("", topic.kind)
+
+    def _add_fixation(self, message: msg.Fixation) -> None:
+        while self._fixations and convert.stamp_of(self._fixations[-1]) > convert.stamp_of(message):
+            self._fixations.pop()
+        self._fixations.append(message)
+
+    def process(self, frame: Frame) -> bool:
+        exposure = frame.stamp + self.time_offset
+        fixation = next(
+            (each for each in reversed(self._fixations) if convert.stamp_of(each) <= exposure), None
+        )
+        if fixation is None or fixation.released:
+            if self._following is not None:
+                self._publish_object(frame, self._following.id, None, None, "the fixation was released")
+            self._following, self.state = None, (OK, "nothing is fixated")
+            return False
+        if not self.has_subscribers(*OUTPUTS):
+            self.state = OK, "nobody reads the results"
+            return False
+
+        image, disparity, geometry = self._measurements(frame)
+        if self._segmenter is None or self._segmenter.geometry.camera.size != geometry.camera.size:
+            self._segmenter = FixationSegmenter(
+                geometry.camera, geometry.baseline, **self.settings.segmenter.model_dump()
+            )
+            self._following = None
+        if fixation is not self._following:
+            point = self._in_camera(fixation, frame)
+            pixel = geometry.project(point)
+            if not geometry.camera.holds(pixel):
+                self._publish_object(frame, fixation.id, None, None, OUTSIDE)
+                raise Waiting(OUTSIDE)
+            self._segmenter.fixate(pixel)
+            self._following = fixation
+        pose = self._camera_pose(frame)
+        result = self._segmenter.update(
+            image, disparity, geometry=geometry, up=None if pose is None else pose[2, :3]
+        )
+        self._publish_masks(frame, result)
+        self._publish_object(frame, fixation.id, result.object, result.plane, result.reason)
+        self.state = OK, result.reason and f"no object: {result.reason}"
+        return True
+
+    def _measurements(self, frame: Frame) -> tuple[np.ndarray, np.ndarray, StereoGeometry]:
+        image = self.rgb(frame.parts[RECT_IMAGE])
+        if self.settings.source == "depth":
+            metres = convert.to_depth(frame.parts[DEPTH], self.settings.depth_scale)
+            return from_depth_camera(image, metres, self.camera(RECT_IMAGE, RECT_INFO))
+        head, rig = self.head, self.settings.rig
+        error = head.rig(rig).vergence_error if head and head.verging(rig) else 0.0
+        return image, *results.to_disparity(frame.parts[DISPARITY], frame.parts[RECT_INFO], error)
+
+    def _camera_pose(self, frame: Frame) -> np.ndarray | None:
+        link = self.head and self.head.rig(self.settings.rig).left
+        if self.head and link and all(name in frame.joints for name in self.head.moving(link)):
+            return self.head.pose(link, frame.joints)
+        return None
+
+    def _in_camera(self, fixation: msg.Fixation, frame: Frame) -> np.ndarray:
+        point = convert.to_vector(fixation.point)
+        given_in = fixation.header.frame_id
+        if given_in in ("", frame.frame_id, frame.parts[RECT_IMAGE].header.frame_id):
+            return point
+        if self.head is None:
+            raise Waiting(
+                f"the fixation is in {given_in!r} and the image in {frame.frame_id!r}; set the "
+                "parameter `head`"
+            )
+        if (pose := self._camera_pose(frame)) is None:
+            raise Waiting("waiting for head/joint_states, to find the fixation in the image")
+        return transform(np.linalg.solve(pose, self.head.pose(given_in, frame.joints)), point)
+
+    def _publish_masks(self, frame: Frame, result: Result) -> None:
+        """In the pixels of the image that came in, which a depth camera's lens may distort."""
+        for topic, pixels in ((OBJECT_MASK, result.mask), (OBJECT_LABELS, result.labels)):
+            if self.has_subscribers(topic):
+                if self.settings.source == "depth":
+                    camera = self.camera(RECT_IMAGE, RECT_INFO)
+                    pixels = camera.pinhole.resample(pixels.view(np.uint8), camera, blend=False).view(
+                        pixels.dtype
+                    )
+                self.port.publish(topic, convert.image(frame.header, pixels))
+
+    def _publish_object(
+        self, frame: Frame, fixation_id: int, found: ObjectHypothesis | None, plane: Plane | None, reason: str
+    ) -> None:
+        port, header = self.port, frame.header
+        if self.has_subscribers(OBJECT_POINTS):
+            points, colours = (
+                (found.points, found.colours) if found else (np.empty((0, 3)), np.empty((0, 3), np.uint8))
+            )
+            port.publish(OBJECT_POINTS, convert.cloud(header, points, colours))
+        if self.has_subscribers(OBJECT_MARKERS):
+            port.publish(OBJECT_MARKERS, results.markers(header, found, plane))
+        port.publish(OBJECT, results.hypothesis(header, fixation_id, found, plane, reason))

@@ -1,0 +1,124 @@
+"""A simulated head: controller commands in; cameras, joint states and the truth out."""
+
+from active_seg.objects.box import Box
+from head_core.settings import setting
+from head_vision.runtime import convert, results
+from head_vision.runtime import messages as msg
+from head_vision.runtime.messages import SECOND
+from head_vision.runtime.stage import Port, Stage, StageSettings
+from head_vision.runtime.topics import (
+    CAMERA_INFO,
+    CLOCK,
+    IMAGE_RAW,
+    JOINT_STATES,
+    TRUE_BOXES,
+    TRUE_DEPTH,
+    TRUE_JOINT_STATES,
+    TRUE_LABELS,
+    TRUE_POSE,
+    Command,
+    command_topic,
+)
+from head_vision.sim.mechanics import Mechanics
+from head_vision.sim.settings import MechanicsSettings, SceneSettings
+
+JOINT_PERIOD = SECOND // 50
+START = SECOND  # a stamp of zero means "now" in ROS
+
+
+class Settings(StageSettings):
+    frame_rate: float = setting(15.0, "Frames a second of simulated time.", 0.5, 200)
+    speed: float = setting(1.0, "Simulated seconds for each real one, at the most.", 0.01, 100)
+    scene: SceneSettings = SceneSettings()
+    mechanics: MechanicsSettings = MechanicsSettings()
+
+
+class Simulator(Stage[Settings]):
+    """It draws only the cameras that somebody reads."""
+
+    settings_type = Settings
+    idle_wait = 0.004
+
+    def __init__(self, settings: Settings, port: Port) -> None:
+        from head_vision.sim.world import World
+
+        super().__init__(settings, port)
+        self.profile = self.require_head().profile
+        self.world = World(self.require_head(), settings.scene)
+        self.mechanics = Mechanics(self.require_head(), settings.mechanics, settings.scene.seed)
+        self._next_joints, self._next_frame = START, START + JOINT_PERIOD // 3
+        self._due = port.now()
+        self.subscribe(command_topic(self.require_head()), self._follow)
+
+    def warm(self) -> None:
+        self.world.look(self.require_head().rig().left)
+
+    def _follow(self, message: Command) -> None:
+        if isinstance(message, msg.Float64MultiArray):
+            self.mechanics.follow(list(self.profile.joints), [0.0], [list(message.data)])
+        else:
+            times = [convert.nanoseconds(point.time_from_start) / SECOND for point in message.points]
+            stamp = convert.stamp_of(message)
+            self.mechanics.follow(
+                list(message.joint_names),
+                times,
+                [list(point.positions) for point in message.points],
+                (stamp - START) / SECOND if stamp else None,
+            )
+
+    def work(self) -> bool:
+        if self.port.now() < self._due - 1e-9:
+            return False
+        # A computer that falls behind slows the world down; it does not skip.
+        self._due = max(self._due + JOINT_PERIOD / SECOND / self.settings.speed, self.port.now() - 0.1)
+        drew = False
+        while self._next_frame <= self._next_joints:
+            drew |= self._film(self._next_frame)
+            self._next_frame += round(SECOND / self.settings.frame_rate)
+        stamp = self._next_joints
+        self._next_joints = self._next_joints + JOINT_PERIOD
+        self.mechanics.advance((stamp - START) / SECOND)
+        self.port.publish(JOINT_STATES, convert.joint_state(stamp, self.mechanics.encoders))
+        if self.has_subscribers(CLOCK):
+            self.port.publish(CLOCK, msg.Clock(convert.time(stamp)))
+        if stamp == START:
+            header = convert.header(stamp, self.profile.base)
+            boxes = [
+                results.box_marker(
+                    header, "truth", thing.label, Box(thing.pose, thing.size), (0.1, 0.9, 0.3, 0.2)
+                )
+                for thing in self.world.things()
+            ]
+            self.port.publish(TRUE_BOXES, msg.MarkerArray(boxes))
+        return drew
+
+    def close(self) -> None:
+        self.world.close()
+
+    def _film(self, stamp: int) -> bool:
+        port, world, drew = self.port, self.world, False
+        self.mechanics.advance((stamp - START) / SECOND)
+        world.set(self.mechanics.true, (stamp - START) / SECOND)
+        if self.has_subscribers(TRUE_JOINT_STATES):
+            port.publish(TRUE_JOINT_STATES, convert.joint_state(stamp, self.mechanics.true))
+        for name, rig in self.profile.rigs.items():
+            true_depth, true_labels = TRUE_DEPTH.under(f"truth/{name}"), TRUE_LABELS.under(f"truth/{name}")
+            for side, frame in (("left", rig.left), ("right", rig.right))[: 1 + bool(rig.right)]:
+                header = convert.header(stamp, frame)
+                images, infos = IMAGE_RAW.under(f"{name}/{side}"), CAMERA_INFO.under(f"{name}/{side}")
+                needs_depth = side == "left" and self.has_subscribers(true_depth)
+                if self.has_subscribers(infos):
+                    port.publish(infos, convert.camera_info(header, world.cameras[frame]))
+                if self.has_subscribers(images) or needs_depth:
+                    (image, depth), drew = world.look(frame), True
+                    port.publish(images, convert.image(header, image))
+                    if needs_depth:
+                        port.publish(true_depth, convert.image(header, depth))
+            if self.has_subscribers(true_labels):
+                port.publish(
+                    true_labels, convert.image(convert.header(stamp, rig.left), world.labels(rig.left))
+                )
+            if self.has_subscribers(true_pose := TRUE_POSE.under(f"truth/{name}")):
+                header = convert.header(stamp, self.profile.base)
+                port.publish(true_pose, msg.PoseStamped(header, convert.pose(world.pose(rig.left))))
+        return drew
