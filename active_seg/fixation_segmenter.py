@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from active_seg.objects.hypothesis import NoObject, ObjectHypothesis, describe
-from active_seg.proposals.ball import BallInitializer
+from active_seg.proposals.fixation_ball import BallInitializer
 from active_seg.proposals.proposal import Initializer, Proposal
 from active_seg.proposals.regions import RegionInitializer
 from active_seg.scene.plane import Plane, metric_plane
@@ -27,7 +27,7 @@ from active_seg.segmentation.track import Track
 from active_seg.segmentation.upsampling import upsample
 from active_seg.stereo.geometry import StereoGeometry
 from head_core import Camera
-from head_core.belief import propagate
+from head_core.belief_propagation import propagate
 from head_core.errors import InputError
 from head_core.geometry import unit
 from head_core.images import check_image, to_rgb

@@ -12,7 +12,7 @@ from bench.common import SEED, scratch, table
 from head_core import Head
 from head_core.geometry import wrap
 from head_vision import files
-from head_vision.sim import lessons
+from head_vision.sim import taught_rooms
 from head_vision.sim.settings import SceneSettings
 from persistent_bg import ForegroundDetector, Localizer
 from persistent_bg.foreground import training
@@ -31,7 +31,7 @@ def paper_steps():
         "`paper`: local matching (7d)": {},
     }
     examples = defaultdict(list)
-    for store, frames in lessons.training_rooms(changing_light=False, frames=1):
+    for store, frames in taught_rooms.training_rooms(changing_light=False, frames=1):
         for name, settings in steps.items():
             examples[name] += training.examples(
                 detector := ForegroundDetector(store, preset="paper", **settings), frames
@@ -48,7 +48,7 @@ def room(_):
     with ExitStack() as stack:
         stores = {
             seed: stack.enter_context(
-                lessons.teach(BISIGHT, SceneSettings(seed=seed), scratch(f"taught_{seed}.db"))
+                taught_rooms.teach(BISIGHT, SceneSettings(seed=seed), scratch(f"taught_{seed}.db"))
             )
             for seed in SEEDS
         }
@@ -60,7 +60,7 @@ def room(_):
 def frames(seed, figure, condition):
     light, smear = CONDITIONS[condition]
     scene = SceneSettings(seed=seed, figure=figure, light_change=light)
-    return list(lessons.lessons(BISIGHT, scene, 20, 0.7 if figure else 1.05, smear))
+    return list(taught_rooms.lessons(BISIGHT, scene, 20, 0.7 if figure else 1.05, smear))
 
 
 def localization(stores):

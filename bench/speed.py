@@ -11,7 +11,7 @@ from bench import peers
 from bench.common import SEED, measured, milliseconds, resized_head, retakes, scratch, table, tabletop
 from head_core import Head
 from head_vision import files
-from head_vision.sim import lessons
+from head_vision.sim import taught_rooms
 from head_vision.sim.settings import SceneSettings
 from head_vision.sim.world import World
 from persistent_bg import BackgroundStore, ForegroundDetector, Localizer
@@ -131,8 +131,8 @@ def memory(_):
 def memory_row(size):
     head = resized_head("bisight", *size)
     scene = SceneSettings(seed=SEED, figure=True)
-    with lessons.teach(head, scene, scratch(f"memory_{size[0]}.db")) as store:
-        frames = list(lessons.lessons(head, scene, 9))
+    with taught_rooms.teach(head, scene, scratch(f"memory_{size[0]}.db")) as store:
+        frames = list(taught_rooms.lessons(head, scene, 9))
         localizer = Localizer(store)
         detector = ForegroundDetector(store)
         views = [store.image(record.id) for record in store.records()]
@@ -154,7 +154,7 @@ def memory_row(size):
 
 def store(_):
     head, scene, rows = Head.load("bisight"), SceneSettings(seed=SEED), []
-    queries = list(lessons.lessons(head, scene, 60, reach=1.5))
+    queries = list(taught_rooms.lessons(head, scene, 60, reach=1.5))
     for columns, lines in ((20, 5), (50, 20)):
         path = scratch(f"views_{columns}.db")
         with (

@@ -1,8 +1,8 @@
 """Writes docs/reference.md from the declared topics and settings."""
 
 from head_core.settings import Settings
+from head_vision.runtime import topics
 from head_vision.runtime.parameters import entries
-from head_vision.runtime.topics import COMMAND
 from head_vision.runtime.wiring import NODES
 
 CONTROLLERS_TYPE = "the controller's type"
@@ -39,7 +39,7 @@ def page() -> str:
     ]
     for name, wiring in NODES.items():
         rows = [
-            f"| {role} | `{topic}` | {CONTROLLERS_TYPE if topic == COMMAND else topic.kind.ros_type} |"
+            f"| {role} | `{topic}` | {CONTROLLERS_TYPE if topic == topics.COMMAND else topic.kind.ros_type} |"
             for role, listed in (("subscribes", wiring.subscriptions), ("publishes", wiring.publishers))
             for topic in listed
         ]

@@ -82,10 +82,10 @@ def tripod():
 @pytest.fixture(scope="session")
 def bisight_room(tmp_path_factory):
     """A simulated room, and its store."""
-    from head_vision.sim import lessons
+    from head_vision.sim import taught_rooms
 
     head, scene = Head.load("bisight"), SceneSettings(seed=11)
-    with lessons.teach(head, scene, tmp_path_factory.mktemp("room") / "room.db") as store:
+    with taught_rooms.teach(head, scene, tmp_path_factory.mktemp("room") / "room.db") as store:
         yield SimpleNamespace(head=head, scene=scene, store=store, frame="left_optical")
 
 

@@ -12,10 +12,10 @@ from head_core.errors import InputError
 from head_core.head import SHIPPED
 from head_core.settings import nearest
 from head_vision.bags.reader import Bag
-from head_vision.report.moments import TRUE_FIGURE, TRUE_OBJECTS
-from head_vision.runtime import convert
+from head_vision.report.frame_results import TRUE_FIGURE, TRUE_OBJECTS
+from head_vision.runtime import convert, topics
 from head_vision.runtime import messages as msg
-from head_vision.runtime.topics import TRUE_JOINT_STATES, Topic
+from head_vision.runtime.topics import Topic
 
 RESULTS = re.compile(r"(^|/)(truth|foreground|segmentation|activity|overlay)/|/rect/image$")
 SIDES = (("left", "right"), ("Left", "Right"), ("infra1", "infra2"), ("cam0", "cam1"))
@@ -60,13 +60,13 @@ class Contents:
     joints: str = ""
     corrected: bool = False  # the joints are homed ones
     fixation: str = ""
-    truth: dict[Topic, str] = field(default_factory=dict)  # the bag's topic for each part of a Moment
+    truth: dict[Topic, str] = field(default_factory=dict)  # the bag's topic for each part of a FrameResults
     unstamped: set[str] = field(default_factory=set)  # topics
     lacks: dict[str, str] = field(default_factory=dict)  # why there is no "camera" or no "pair"
 
-    def read(self, bag: Bag, topics: Collection[str]) -> Iterator[tuple[str, int, msg.Stamped]]:
+    def read(self, bag: Bag, wanted: Collection[str]) -> Iterator[tuple[str, int, msg.Stamped]]:
         """As `Bag.messages`, with the time of arrival in place of stamps that are all zero."""
-        for topic, arrival, message in bag.messages(topics):
+        for topic, arrival, message in bag.messages(wanted):
             if topic in self.unstamped:
                 message = replace(message, header=convert.header(arrival, message.header.frame_id))
                 bag.notes[f"the stamps of {topic} are zero, so its times of arrival are used, which lag"] = (
@@ -158,7 +158,7 @@ def inspect(bag: Bag, choices: Choices) -> Contents:
     found.fixation = next(iter(bag.topics_of(msg.Fixation)), "")
     if head:
         endings: dict[Topic, str] = {
-            TRUE_JOINT_STATES: "joint_states",
+            topics.TRUE_JOINT_STATES: "joint_states",
             TRUE_FIGURE: f"{head.profile.wide}/labels",
             TRUE_OBJECTS: f"{found.rig}/labels",
         }

@@ -23,38 +23,15 @@ from head_vision.bags.threaded_stage import ThreadedStage
 from head_vision.bags.writer import Recorder
 from head_vision.bringup.suite import STEREO
 from head_vision.report import drawing
-from head_vision.report.moments import TRUE_FIGURE, TRUE_OBJECTS, UNSCORED, Collector
+from head_vision.report.frame_results import TRUE_FIGURE, TRUE_OBJECTS, UNSCORED, Collector
 from head_vision.report.replay_log import ReplayLog
-from head_vision.runtime import convert
+from head_vision.runtime import convert, topics
 from head_vision.runtime import messages as msg
 from head_vision.runtime.bus import Bus
 from head_vision.runtime.frame_stage import FrameStage
 from head_vision.runtime.joint_history import LONGEST_GAP
 from head_vision.runtime.messages import SECOND, Message
-from head_vision.runtime.topics import (
-    ACTIVITY_IMAGE,
-    ACTIVITY_POINTS,
-    DEPTH,
-    DISPARITY,
-    FIXATION,
-    FOREGROUND_KNOWN,
-    FOREGROUND_MASK,
-    FOREGROUND_REGIONS,
-    HEAD_JOINT_STATES,
-    HEAD_POSE,
-    IMAGE_RAW,
-    LEFT_INFO,
-    OBJECT,
-    OBJECT_LABELS,
-    OBJECT_MARKERS,
-    OBJECT_MASK,
-    OBJECT_POINTS,
-    POINTS,
-    RECT_IMAGE,
-    RECT_INFO,
-    TF,
-    Topic,
-)
+from head_vision.runtime.topics import Topic
 from head_vision.runtime.wiring import NODES
 from head_vision.sim.settings import FIGURE
 from persistent_bg import ActivityMap, BackgroundStore
@@ -64,10 +41,16 @@ from persistent_bg.memory.panorama import panorama
 STORE_COPY = "store_copy.db"
 MADE = ("results", "frames.csv", "overlay.mp4", "summary.json", "report.html", STORE_COPY, "activity.png")
 SCORED: tuple[Topic, ...] = (
-    *(RECT_IMAGE, RECT_INFO, DISPARITY, OBJECT_LABELS, OBJECT),
-    *(HEAD_POSE, FOREGROUND_MASK, FOREGROUND_KNOWN, FOREGROUND_REGIONS),
+    *(topics.RECT_IMAGE, topics.RECT_INFO, topics.DISPARITY, topics.OBJECT_LABELS, topics.OBJECT),
+    *(topics.HEAD_POSE, topics.FOREGROUND_MASK, topics.FOREGROUND_KNOWN, topics.FOREGROUND_REGIONS),
 )
-ALSO_RECORDED = (OBJECT_MASK, OBJECT_POINTS, OBJECT_MARKERS, ACTIVITY_IMAGE, ACTIVITY_POINTS)
+ALSO_RECORDED = (
+    topics.OBJECT_MASK,
+    topics.OBJECT_POINTS,
+    topics.OBJECT_MARKERS,
+    topics.ACTIVITY_IMAGE,
+    topics.ACTIVITY_POINTS,
+)
 HORIZON = 0.4  # seconds after which no further result of a frame is expected
 
 
@@ -165,12 +148,16 @@ def _play(
             recorder.write(topic, arrival, message)
 
         published = {topic for node in specs for topic in NODES[node].publishers}
-        recorded = published & {*SCORED, *ALSO_RECORDED, *((DEPTH, POINTS) if run.cloud else ())}
-        for output in (*recorded, FIXATION, HEAD_JOINT_STATES):
+        recorded = published & {
+            *SCORED,
+            *ALSO_RECORDED,
+            *((topics.DEPTH, topics.POINTS) if run.cloud else ()),
+        }
+        for output in (*recorded, topics.FIXATION, topics.HEAD_JOINT_STATES):
             bus.listen(f"/{output}", partial(record, output))
         if feed.head:
             transforms = partial(_transforms, feed.head, {})
-            bus.listen(f"/{HEAD_JOINT_STATES}", lambda state: record(TF, transforms(state)))
+            bus.listen(f"/{topics.HEAD_JOINT_STATES}", lambda state: record(topics.TF, transforms(state)))
         _listen_for_results(feed, bus, collector)
         _listen_for_masks(run, feed, bus, collector)
         # Stereo is half of the work.
@@ -181,9 +168,9 @@ def _play(
         )
         stages = {STEREO[0]: threaded.host} | stages if threaded else stages
 
-        topics = feed.topics | set(truth.values())
-        total = sum(bag.topics[topic].count for topic in topics)
-        for index, (topic, arrival, message) in enumerate(feed.contents.read(bag, topics)):
+        wanted = feed.topics | set(truth.values())
+        total = sum(bag.topics[topic].count for topic in wanted)
+        for index, (topic, arrival, message) in enumerate(feed.contents.read(bag, wanted)):
             bus.time = arrival / SECOND
             for part in (part for part in truth if truth[part] == topic):
                 collector.add(part, message)
@@ -213,10 +200,10 @@ def _listen_for_results(feed: Feed, bus: Bus, collector: Collector) -> None:
             collector.add(part, convert.camera_info(info.header, camera))
 
     for topic in SCORED:
-        from_bag = topic == RECT_INFO and feed.contents.depth
+        from_bag = topic == topics.RECT_INFO and feed.contents.depth
         bus.listen(f"/{topic}", partial(add_camera, topic) if from_bag else partial(collector.add, topic))
-    bus.listen("/left/camera_info", partial(add_camera, LEFT_INFO))
-    bus.listen("/camera/image_raw", partial(collector.add, IMAGE_RAW))
+    bus.listen("/left/camera_info", partial(add_camera, topics.LEFT_INFO))
+    bus.listen("/camera/image_raw", partial(collector.add, topics.IMAGE_RAW))
 
 
 def _listen_for_masks(run: Run, feed: Feed, bus: Bus, collector: Collector) -> None:

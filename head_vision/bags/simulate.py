@@ -12,35 +12,21 @@ from head_core.errors import InputError
 from head_vision.bags.writer import Recorder
 from head_vision.bringup.suite import simulation_nodes
 from head_vision.runtime import messages as msg
+from head_vision.runtime import operations, topics
 from head_vision.runtime.bus import Bus
 from head_vision.runtime.messages import SECOND, Message
 from head_vision.runtime.node_spec import NodeSpec
-from head_vision.runtime.operations import (
-    FIXATE,
-    MOVE,
-    SET_OFFSET,
-    Empty,
-    FixateRequest,
-    MoveRequest,
-    Result,
-    SetOffsetRequest,
-)
+from head_vision.runtime.operations import Empty, FixateRequest, MoveRequest, Result, SetOffsetRequest
 from head_vision.runtime.stage import Goal, Port, Stage, StageSettings
-from head_vision.runtime.topics import (
-    CAMERA_INFO,
-    FIXATION,
-    HEAD_JOINT_STATES,
-    IMAGE_RAW,
-    JOINT_STATES,
-    TRUE_BOXES,
-    TRUE_JOINT_STATES,
-    TRUE_LABELS,
-    Topic,
-)
+from head_vision.runtime.topics import Topic
 from head_vision.runtime.wiring import Wiring
 from head_vision.stages.sim_head import START
 
-WIRING = Wiring("head_vision.bags.simulate:Script", (TRUE_BOXES,), calls=(SET_OFFSET, MOVE, FIXATE))
+WIRING = Wiring(
+    "head_vision.bags.simulate:Script",
+    (topics.TRUE_BOXES,),
+    calls=(operations.SET_OFFSET, operations.MOVE, operations.FIXATE),
+)
 
 
 class Script(Stage[StageSettings]):
@@ -48,22 +34,24 @@ class Script(Stage[StageSettings]):
         super().__init__(settings, port)
         self.stops: list[tuple[float, float]] = []
         self._boxes: list[msg.Marker] = []
-        self.subscribe(TRUE_BOXES, lambda message: self._boxes.extend(message.markers))
+        self.subscribe(topics.TRUE_BOXES, lambda message: self._boxes.extend(message.markers))
 
     async def play(self, _: Goal[Empty, Empty]) -> Result:
         """Sweeps through the stops or, with none, looks at an object and around the room in turn."""
         profile = self.require_head().profile
         await self._pause(0.12)
-        await self.ask(SET_OFFSET, SetOffsetRequest())
+        await self.ask(operations.SET_OFFSET, SetOffsetRequest())
         for stop in self.stops:
-            await self.ask(MOVE, MoveRequest(profile.solved, np.array(stop)))
+            await self.ask(operations.MOVE, MoveRequest(profile.solved, np.array(stop)))
             await self._pause(0.2)
         for box, pan in () if self.stops else zip(cycle(self._boxes or [None]), cycle((0.45, -0.45))):
             if box:
-                await self.ask(FIXATE, FixateRequest(msg.PointStamped(point=box.pose.position)))
+                await self.ask(operations.FIXATE, FixateRequest(msg.PointStamped(point=box.pose.position)))
                 await self._pause(0.8)
             names = [*profile.solved, *profile.eyes]
-            await self.ask(MOVE, MoveRequest(names, np.array([pan] + [0.0] * (len(names) - 1)), speed=0.4))
+            await self.ask(
+                operations.MOVE, MoveRequest(names, np.array([pan] + [0.0] * (len(names) - 1)), speed=0.4)
+            )
         return Result()
 
     async def _pause(self, seconds: float) -> None:
@@ -78,12 +66,14 @@ def record(
     profile = Head.load(name).profile
     wide, narrow = profile.wide, profile.narrow
     cameras = {f"{wide}/left"}
-    recorded: set[Topic] = {JOINT_STATES, HEAD_JOINT_STATES}
+    recorded: set[Topic] = {topics.JOINT_STATES, topics.HEAD_JOINT_STATES}
     if not stops:
         cameras |= {f"{narrow}/left", f"{narrow}/right"} if profile.rigs[narrow].right else set()
-        recorded |= {FIXATION, TRUE_JOINT_STATES, TRUE_BOXES}
-        recorded |= {TRUE_LABELS.under(f"truth/{rig}") for rig in (wide, narrow)}
-    recorded |= {IMAGE_RAW.under(each) for each in cameras} | {CAMERA_INFO.under(each) for each in cameras}
+        recorded |= {topics.FIXATION, topics.TRUE_JOINT_STATES, topics.TRUE_BOXES}
+        recorded |= {topics.TRUE_LABELS.under(f"truth/{rig}") for rig in (wide, narrow)}
+    recorded |= {topics.IMAGE_RAW.under(each) for each in cameras} | {
+        topics.CAMERA_INFO.under(each) for each in cameras
+    }
     written = 0
     with Bus() as bus:
         script = cast(Script, bus.add(NodeSpec("script", "/", {"head": name}), WIRING).stage)

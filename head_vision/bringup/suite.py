@@ -11,17 +11,9 @@ from typing import Any
 from head_core import Head
 from head_core.errors import InputError
 from head_core.settings import nearest, read_yaml
+from head_vision.runtime import topics
 from head_vision.runtime.node_spec import NodeSpec
 from head_vision.runtime.parameters import flatten, nest
-from head_vision.runtime.topics import (
-    DISPARITY,
-    FIXATION,
-    HEAD_JOINT_STATES,
-    OBJECT,
-    OBJECT_LABELS,
-    RECT_IMAGE,
-    RECT_INFO,
-)
 from head_vision.runtime.wiring import NODES
 
 CONFIG = Path(__file__).parent.parent / "config"
@@ -64,7 +56,11 @@ def suite_nodes(
     def place(
         node: str, rig: str = "", remappings: dict[str, str] | None = None, **parameters: Any
     ) -> NodeSpec:
-        shared = [topic for topic in (HEAD_JOINT_STATES, FIXATION) if topic in NODES[node].subscriptions]
+        shared = [
+            topic
+            for topic in (topics.HEAD_JOINT_STATES, topics.FIXATION)
+            if topic in NODES[node].subscriptions
+        ]
         above = {topic.name: join(top, topic.name) for topic in shared if rig}
         own = {"head": head, **({"rig": rig} if rig else {}), **parameters, **flatten(settings.get(node, {}))}
         return NodeSpec(node, join(top, rig) if rig else top, nest(own), above | (remappings or {}))
@@ -101,7 +97,7 @@ def simulation_nodes(
 def visualizer_node(head: str, specs: list[NodeSpec], namespace: str) -> NodeSpec:
     """Beside the suite's own nodes."""
     narrow = Head.load(head).profile.narrow
-    of_rig = (RECT_IMAGE, RECT_INFO, DISPARITY, OBJECT_LABELS, OBJECT)
+    of_rig = (topics.RECT_IMAGE, topics.RECT_INFO, topics.DISPARITY, topics.OBJECT_LABELS, topics.OBJECT)
     remappings = {topic.name: topic.under(narrow).name for topic in of_rig}
     watcher = next((each for each in specs if each.node in MEMORY), NodeSpec("none"))
     transport = watcher.parameters.get("image_transport", "raw")

@@ -195,7 +195,7 @@ def train(
     files.claim(out, overwrite, store, frames, masks)
     examples = []
     if simulated:
-        from head_vision.sim.lessons import training_rooms
+        from head_vision.sim.taught_rooms import training_rooms
 
         # The paper assumes steady light.
         for room, lessons in training_rooms(changing_light=preset != "paper"):

@@ -25,7 +25,7 @@ def simulate(
     from head_core import Head, InputError
     from head_vision.bags.simulate import record
     from head_vision.runtime.parameters import flatten, nest
-    from head_vision.sim import lessons, scene
+    from head_vision.sim import scene, taught_rooms
     from head_vision.stages.sim_head import Settings
 
     for path in filter(None, (bag, store)):
@@ -41,10 +41,10 @@ def simulate(
     chosen = nest(usual | flatten(options.settings(settings, set_)))
     robot = Head.load(head)
     room = Settings.parse(chosen, "settings").scene
-    stops = lessons.stops(robot, scene.cameras_of(robot)[robot.rig().left])
+    stops = taught_rooms.stops(robot, scene.cameras_of(robot)[robot.rig().left])
     print(f"{record(bag, head, seconds, chosen, stops if sweep else [])} messages in {bag}")
     if store:
-        with lessons.teach(robot, room, store) as taught:
+        with taught_rooms.teach(robot, room, store) as taught:
             print(f"{len(taught)} views in {store}")
 
 

@@ -8,16 +8,12 @@ from typing import Any
 import numpy as np
 
 from head_core.geometry import wrap
-from head_vision.report.moments import TRUE_FIGURE, TRUE_OBJECTS, Collector, Moment
+from head_vision.report.frame_results import TRUE_FIGURE, TRUE_OBJECTS, Collector, FrameResults
 from head_vision.runtime import messages as msg
+from head_vision.runtime import operations, topics
 from head_vision.runtime.joint_history import JointHistory
 from head_vision.runtime.messages import SECOND
 from head_vision.runtime.operations import (
-    EXPLORE,
-    HOME,
-    MOVE,
-    SET_OFFSET,
-    TEACH,
     Empty,
     ExploreRequest,
     MoveRequest,
@@ -26,27 +22,7 @@ from head_vision.runtime.operations import (
     TeachRequest,
 )
 from head_vision.runtime.stage import Goal, Port, Stage, StageSettings
-from head_vision.runtime.topics import (
-    DIAGNOSTICS,
-    DISPARITY,
-    FOREGROUND_KNOWN,
-    FOREGROUND_MASK,
-    FOREGROUND_REGIONS,
-    HEAD_JOINT_STATES,
-    HEAD_POSE,
-    IMAGE_RAW,
-    LEFT_IMAGE,
-    LEFT_INFO,
-    OBJECT,
-    OBJECT_LABELS,
-    RECT_IMAGE,
-    RECT_INFO,
-    TRUE_BOXES,
-    TRUE_JOINT_STATES,
-    TRUE_LABELS,
-    TRUE_POSE,
-    Topic,
-)
+from head_vision.runtime.topics import Topic
 from head_vision.runtime.wiring import Wiring, expand
 
 SWEEP = TeachRequest(lower=np.array([-0.9, 0.0]), upper=np.array([0.9, 0.3]))
@@ -54,24 +30,46 @@ ROUND = ((0.55, 0.1), (-0.55, 0.2), (0.5, 0.18), (-0.5, 0.08), (0.0, 0.15))  # p
 WATCH_SPEED = 0.22  # of the speed limit
 TABLE_VIEW = MoveRequest(["head_tilt", "eye_tilt"], np.array([-0.35, 0.17]))
 
-# Each topic with the part that it is of a Moment.
+# Each topic with the part that it is of a FrameResults.
 Parts = dict[Topic, Topic]
 WATCHED: Parts = {
-    LEFT_IMAGE.under("{wide}"): IMAGE_RAW,
-    **{each: each for each in (HEAD_POSE, FOREGROUND_MASK, FOREGROUND_KNOWN, FOREGROUND_REGIONS)},
-    TRUE_JOINT_STATES: TRUE_JOINT_STATES,
-    TRUE_LABELS.under("truth/{wide}"): TRUE_FIGURE,
-    TRUE_POSE.under("truth/{wide}"): TRUE_POSE,
+    topics.LEFT_IMAGE.under("{wide}"): topics.IMAGE_RAW,
+    **{
+        each: each
+        for each in (
+            topics.HEAD_POSE,
+            topics.FOREGROUND_MASK,
+            topics.FOREGROUND_KNOWN,
+            topics.FOREGROUND_REGIONS,
+        )
+    },
+    topics.TRUE_JOINT_STATES: topics.TRUE_JOINT_STATES,
+    topics.TRUE_LABELS.under("truth/{wide}"): TRUE_FIGURE,
+    topics.TRUE_POSE.under("truth/{wide}"): topics.TRUE_POSE,
 }
-_OF_RIG: tuple[Topic, ...] = (LEFT_INFO, RECT_IMAGE, RECT_INFO, DISPARITY, OBJECT_LABELS, OBJECT)
+_OF_RIG: tuple[Topic, ...] = (
+    topics.LEFT_INFO,
+    topics.RECT_IMAGE,
+    topics.RECT_INFO,
+    topics.DISPARITY,
+    topics.OBJECT_LABELS,
+    topics.OBJECT,
+)
 INSPECTED: Parts = {each.under("{narrow}"): each for each in _OF_RIG}
-INSPECTED[TRUE_LABELS.under("truth/{narrow}")] = TRUE_OBJECTS
+INSPECTED[topics.TRUE_LABELS.under("truth/{narrow}")] = TRUE_OBJECTS
 
 
 def wiring_for(parts: Parts) -> Wiring:
-    subscriptions: tuple[Topic, ...] = (HEAD_JOINT_STATES, TRUE_BOXES, DIAGNOSTICS, *parts)
+    subscriptions: tuple[Topic, ...] = (
+        topics.HEAD_JOINT_STATES,
+        topics.TRUE_BOXES,
+        topics.DIAGNOSTICS,
+        *parts,
+    )
     return Wiring(
-        "head_vision.demo.director:Director", subscriptions, calls=(SET_OFFSET, TEACH, HOME, MOVE, EXPLORE)
+        "head_vision.demo.director:Director",
+        subscriptions,
+        calls=(operations.SET_OFFSET, operations.TEACH, operations.HOME, operations.MOVE, operations.EXPLORE),
     )
 
 
@@ -80,16 +78,16 @@ class Director(Stage[StageSettings]):
 
     def __init__(self, settings: StageSettings, port: Port) -> None:
         super().__init__(settings, port)
-        self.on_moment: Callable[[Moment], None] = lambda _: None
+        self.on_frame: Callable[[FrameResults], None] = lambda _: None
         self.on_progress: Callable[[float], None] = lambda _: None
-        self.collector = Collector(2.0, lambda moment: self.on_moment(moment))
+        self.collector = Collector(2.0, lambda frame: self.on_frame(frame))
         self.findings: dict[str, Any] = {}
         self.work_ms: dict[str, float] = {}
         self.true_boxes: list[msg.Marker] = []
         self._joints, self._truth, self._seen = JointHistory(), JointHistory(), set[Topic]()
-        self.subscribe(HEAD_JOINT_STATES, self._joints.add)
-        self.subscribe(TRUE_BOXES, self._set_boxes)
-        self.subscribe(DIAGNOSTICS, self._add_diagnostics)
+        self.subscribe(topics.HEAD_JOINT_STATES, self._joints.add)
+        self.subscribe(topics.TRUE_BOXES, self._set_boxes)
+        self.subscribe(topics.DIAGNOSTICS, self._add_diagnostics)
 
     def watch(self, parts: Parts) -> None:
         for topic, part in zip(expand(parts, self.head), parts.values(), strict=True):
@@ -111,18 +109,24 @@ class Director(Stage[StageSettings]):
 
     async def teach_room(self, _: Goal[Empty, Empty]) -> Result:
         await self._wait(0.2)
-        await self.ask(SET_OFFSET, SetOffsetRequest())  # on this first day the encoders are known to be right
-        taught = await self.ask(TEACH, SWEEP, 600, lambda sweep: self.on_progress(sweep.done / sweep.total))
+        await self.ask(
+            operations.SET_OFFSET, SetOffsetRequest()
+        )  # on this first day the encoders are known to be right
+        taught = await self.ask(
+            operations.TEACH, SWEEP, 600, lambda sweep: self.on_progress(sweep.done / sweep.total)
+        )
         self.findings = {"views": taught.views}
         return Result()
 
     async def home_and_watch(self, _: Goal[Empty, Empty]) -> Result:
         await self.until(
-            lambda: {HEAD_POSE, FOREGROUND_REGIONS, TRUE_FIGURE} <= self._seen, 60, "first results"
+            lambda: {topics.HEAD_POSE, topics.FOREGROUND_REGIONS, TRUE_FIGURE} <= self._seen,
+            60,
+            "first results",
         )
         await self._wait(0.2)
         began = self.port.now()
-        pose = (await self.ask(HOME, Empty())).pose
+        pose = (await self.ask(operations.HOME, Empty())).pose
         seconds = self.port.now() - began
         await self._wait(0.3)
         stamp = await self.until(
@@ -132,7 +136,7 @@ class Director(Stage[StageSettings]):
         error = np.linalg.norm(wrap([homed[name] - true[name] for name in pose.name]))
         for done, stop in enumerate(ROUND):
             self.on_progress(done / len(ROUND))
-            await self.ask(MOVE, MoveRequest(pose.name, np.array(stop), speed=WATCH_SPEED), 120)
+            await self.ask(operations.MOVE, MoveRequest(pose.name, np.array(stop), speed=WATCH_SPEED), 120)
         await self._wait(0.3)
         self.findings = {
             "homing_error_deg": float(np.degrees(error)),
@@ -143,12 +147,12 @@ class Director(Stage[StageSettings]):
 
     async def inspect_objects(self, _: Goal[Empty, Empty]) -> Result:
         await self.until(
-            lambda: self.true_boxes and {DISPARITY, TRUE_OBJECTS} <= self._seen, 60, "first results"
+            lambda: self.true_boxes and {topics.DISPARITY, TRUE_OBJECTS} <= self._seen, 60, "first results"
         )
         await self._wait(0.2)
-        await self.ask(MOVE, TABLE_VIEW, 60)
+        await self.ask(operations.MOVE, TABLE_VIEW, 60)
         explored = await self.ask(
-            EXPLORE,
+            operations.EXPLORE,
             ExploreRequest(),
             600,
             lambda search: self.on_progress(search.found / len(self.true_boxes)),

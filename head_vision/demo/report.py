@@ -7,7 +7,7 @@ import numpy as np
 
 from head_vision.demo.scores import STORE, Inspected, Watch
 from head_vision.report import drawing, page
-from head_vision.report.moments import f_measure
+from head_vision.report.frame_results import f_measure
 from head_vision.report.page import Section, number
 from persistent_bg import BackgroundStore
 from persistent_bg.memory.keyframes import Keyframes

@@ -17,7 +17,7 @@ from head_vision.demo import report
 from head_vision.demo.director import INSPECTED, WATCHED, Director, Parts, wiring_for
 from head_vision.demo.scores import STORE, Inspection, Watch
 from head_vision.nodes import processes
-from head_vision.report.moments import Moment
+from head_vision.report.frame_results import FrameResults
 from head_vision.runtime import warmup
 from head_vision.runtime.host import Host
 from head_vision.runtime.node_spec import NodeSpec
@@ -118,7 +118,7 @@ class _Demo:
         nodes: tuple[str, ...],
         topics: Parts,
         simulator: dict,
-        on_moment: Callable[[Moment], None] = lambda _: None,
+        on_frame: Callable[[FrameResults], None] = lambda _: None,
     ) -> tuple[dict[str, Any], Director]:
         """Powers a head up with its nodes, plays one of the director's scripts, and powers everything
         down."""
@@ -135,7 +135,7 @@ class _Demo:
             ),
         ):
             director = cast(Director, host.stage)
-            director.on_moment, director.on_progress = on_moment, show
+            director.on_frame, director.on_progress = on_frame, show
             director.watch(topics)
             call = director.start(MethodType(script, director), Empty())
             run_until(lambda: call.result)

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from head_vision.report.moments import TRUE_FIGURE, Moment, Row, f_measure
-from head_vision.runtime import convert
+from head_vision.report.frame_results import TRUE_FIGURE, FrameResults, Row, f_measure
+from head_vision.runtime import convert, topics
 from head_vision.runtime import messages as msg
 from head_vision.runtime.messages import SECOND
-from head_vision.runtime.topics import OBJECT, TRUE_POSE
 from head_vision.sim.settings import FIGURE
 from persistent_bg import ActivityMap, BackgroundStore
 
@@ -32,22 +31,20 @@ class Watch:
         self._sightings: list[tuple[int, np.ndarray, np.ndarray]] = []
         self._pictured = 0.0
 
-    def add(self, moment: Moment) -> None:
-        if row := moment.row():
-            self.rows.append((moment.stamp / SECOND, row))
-        if moment.has(TRUE_FIGURE, TRUE_POSE):
+    def add(self, frame: FrameResults) -> None:
+        if row := frame.row():
+            self.rows.append((frame.stamp / SECOND, row))
+        if frame.has(TRUE_FIGURE, topics.TRUE_POSE):
             self._sightings.append(
                 (
-                    moment.stamp,
-                    convert.to_pose(moment.parts[TRUE_POSE].pose),
-                    moment.array(TRUE_FIGURE)[2::4, 2::4] == FIGURE,
+                    frame.stamp,
+                    convert.to_pose(frame.parts[topics.TRUE_POSE].pose),
+                    frame.array(TRUE_FIGURE)[2::4, 2::4] == FIGURE,
                 )
             )
-        if moment.stamp - self._pictured >= PICTURE_PERIOD and "foreground" in (
-            pictures := moment.pictures()
-        ):
-            self._pictured = moment.stamp
-            self.pictures.append((moment.stamp / SECOND, row["foreground_share"], pictures["foreground"]))
+        if frame.stamp - self._pictured >= PICTURE_PERIOD and "foreground" in (pictures := frame.pictures()):
+            self._pictured = frame.stamp
+            self.pictures.append((frame.stamp / SECOND, row["foreground_share"], pictures["foreground"]))
 
     def scores(self, path: Path) -> dict[str, Any]:
         scored = [(time, row) for time, row in self.rows if "true_positives" in row]
@@ -112,9 +109,9 @@ class Inspection:
     def __init__(self) -> None:
         self._settled: dict[int, tuple[tuple[int, float] | None, dict[str, np.ndarray]]] = {}
 
-    def add(self, moment: Moment) -> None:
-        if moment.has(OBJECT) and moment.parts[OBJECT].settled:
-            self._settled[moment.stamp] = moment.overlap(), moment.pictures()
+    def add(self, frame: FrameResults) -> None:
+        if frame.has(topics.OBJECT) and frame.parts[topics.OBJECT].settled:
+            self._settled[frame.stamp] = frame.overlap(), frame.pictures()
 
     def results(self, found: Sequence[msg.ObjectHypothesis], true_boxes: list[msg.Marker]) -> list[Inspected]:
         best = {box.id: Inspected(_sides(box.scale)) for box in true_boxes}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from head_vision.motion.gate import SAMPLE_PERIOD, Gate
+from head_vision.motion.brake_and_hold import SAMPLE_PERIOD, Gate
 
 LONGEST_GAP = 0.15  # seconds between two readings. A counter could reset unseen in a longer one
 OVERSPEED = 1.25  # share of its speed limit at which a joint may catch up

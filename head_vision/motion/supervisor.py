@@ -7,8 +7,8 @@ import numpy as np
 
 from head_core import Head, InputError
 from head_core.geometry import wrap
+from head_vision.motion.brake_and_hold import GATES, SAMPLE_PERIOD, Setpoint
 from head_vision.motion.encoder_watch import LONGEST_GAP, EncoderWatch
-from head_vision.motion.gate import GATES, SAMPLE_PERIOD, Setpoint
 from head_vision.motion.path import Path
 from head_vision.runtime.joint_history import JointHistory
 from head_vision.runtime.messages import SECOND

@@ -16,10 +16,10 @@ from head_vision.bags.reader import Bag
 from head_vision.bringup.suite import absolute
 from head_vision.nodes.qos import qos_for
 from head_vision.nodes.rclpy_messages import interface, to_rclpy
-from head_vision.runtime import convert
+from head_vision.runtime import convert, topics
 from head_vision.runtime import messages as msg
 from head_vision.runtime.messages import BY_ROS_TYPE, SECOND
-from head_vision.runtime.topics import CLOCK, FIXATION, HEAD_JOINT_STATES, Topic
+from head_vision.runtime.topics import Topic
 
 DISCOVERY_WAIT = 20.0  # seconds, at the most, for the nodes to subscribe
 
@@ -33,13 +33,13 @@ def play(path: Path, name: str, namespace: str, rate: float, loop: bool) -> None
             topic: Topic(topic, BY_ROS_TYPE[bag.topics[topic].type])
             for topic in bag.topics_of(msg.Image, msg.CompressedImage, msg.CameraInfo)
         }
-        routes |= {contents.joints: HEAD_JOINT_STATES, contents.fixation: FIXATION}
+        routes |= {contents.joints: topics.HEAD_JOINT_STATES, contents.fixation: topics.FIXATION}
         routes.pop("", None)
         publishers = {
             topic: node.create_publisher(interface(to.kind.ros_type), to.name, qos_for(to))
             for topic, to in routes.items()
         }
-        clock = node.create_publisher(interface(CLOCK.kind.ros_type), CLOCK.name, 1)
+        clock = node.create_publisher(interface(topics.CLOCK.kind.ros_type), topics.CLOCK.name, 1)
         _wait_for_readers(list(publishers.values()))
         while True:
             start = None

@@ -14,31 +14,24 @@ from sensor_msgs.msg import Image
 
 from head_vision.nodes.qos import matching_qos
 from head_vision.nodes.rclpy_messages import interface
-from head_vision.report.moments import Moment
-from head_vision.runtime import convert
+from head_vision.report.frame_results import FrameResults
+from head_vision.runtime import convert, topics
 from head_vision.runtime import messages as msg
 from head_vision.runtime.faults import Faults
 from head_vision.runtime.messages import adopt
 from head_vision.runtime.synchronizer import REWIND
-from head_vision.runtime.topics import (
-    DISPARITY,
-    FOREGROUND_KNOWN,
-    FOREGROUND_MASK,
-    FOREGROUND_REGIONS,
-    IMAGE_RAW,
-    OBJECT,
-    OBJECT_LABELS,
-    RECT_IMAGE,
-    RECT_INFO,
-    ByTopic,
-    Topic,
-)
+from head_vision.runtime.topics import ByTopic, Topic
 
 # The inputs of each overlay. The first is the fastest.
 OVERLAYS: dict[str, list[Topic]] = {
-    "segmentation": [RECT_IMAGE, RECT_INFO, OBJECT_LABELS, OBJECT],
-    "disparity": [RECT_INFO, DISPARITY],
-    "foreground": [IMAGE_RAW, FOREGROUND_MASK, FOREGROUND_KNOWN, FOREGROUND_REGIONS],
+    "segmentation": [topics.RECT_IMAGE, topics.RECT_INFO, topics.OBJECT_LABELS, topics.OBJECT],
+    "disparity": [topics.RECT_INFO, topics.DISPARITY],
+    "foreground": [
+        topics.IMAGE_RAW,
+        topics.FOREGROUND_MASK,
+        topics.FOREGROUND_KNOWN,
+        topics.FOREGROUND_REGIONS,
+    ],
 }
 QUEUE = 15
 
@@ -87,7 +80,7 @@ class Visualizer(Node):
                 self._inputs[name] = qos, subscribers
 
     def _kind(self, topic: Topic) -> type[msg.Stamped]:
-        return msg.CompressedImage if self._compressed and topic == IMAGE_RAW else topic.kind
+        return msg.CompressedImage if self._compressed and topic == topics.IMAGE_RAW else topic.kind
 
     def _clear_on_rewind(self, name: str, synchronizer: TimeSynchronizer, message: Any) -> None:
         """A full queue drops its smallest stamp, which after a bag loops is always the newest message."""
@@ -102,7 +95,7 @@ class Visualizer(Node):
         try:
             pairs = zip(OVERLAYS[name], received, strict=True)
             parts = ByTopic({topic: adopt(self._kind(topic), message) for topic, message in pairs})
-            picture = Moment(convert.stamp_of(received[0]), parts).pictures()[name]
+            picture = FrameResults(convert.stamp_of(received[0]), parts).pictures()[name]
             overlay = self._bridge.cv2_to_imgmsg(np.ascontiguousarray(picture), "rgb8")
             overlay.header = received[0].header
             self._outputs[name].publish(overlay)

@@ -1,4 +1,4 @@
-"""Takes a replay's moments one by one, in constant memory: the table, the video, totals and pictures."""
+"""Takes a replay's frames one by one, in constant memory: the table, the video, totals and pictures."""
 
 import csv
 from collections import Counter
@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from head_core.sampling import Sample
-from head_vision.report.moments import COLUMNS, REASONS, Moment, Row, f_measure
+from head_vision.report.frame_results import COLUMNS, REASONS, FrameResults, Row, f_measure
 from head_vision.report.tally import Tally
 
 TILE, SHOT_SIZE = (480, 360), (640, 480)
@@ -54,15 +54,15 @@ class ReplayLog:
     def pictures(self) -> list[Shot]:
         return [shot for sample in self._shots.values() for shots in sample.items for shot in shots]
 
-    def add(self, moment: Moment) -> None:
-        if not (row := moment.row()):
+    def add(self, frame: FrameResults) -> None:
+        if not (row := frame.row()):
             return
-        self._first = self._first or moment.stamp
-        time = (moment.stamp - self._first) / 1e9
-        for column, reason in (reasons := moment.reasons()).items():
+        self._first = self._first or frame.stamp
+        time = (frame.stamp - self._first) / 1e9
+        for column, reason in (reasons := frame.reasons()).items():
             self._reasons.add(reason and f"{REASONS[column][1]}: {reason}")
         self._table.writerow(
-            {"stamp": moment.stamp, **reasons}
+            {"stamp": frame.stamp, **reasons}
             | {name: f"{value:.6g}" if isinstance(value, float) else value for name, value in row.items()}
         )
         self._sums.update(row)
@@ -73,7 +73,7 @@ class ReplayLog:
         wanted = [
             kind for kind, (_, column) in SHOTS.items() if row.get(column) and self._shots[kind].wants_next()
         ]
-        pictures = moment.pictures() if wanted or self._video_path else {}
+        pictures = frame.pictures() if wanted or self._video_path else {}
         for kind in wanted:
             caption = f"{kind} at {time:.1f} s"
             self._shots[kind].add([(caption, _fitted(pictures[kind], SHOT_SIZE))] if kind in pictures else [])

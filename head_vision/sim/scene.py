@@ -11,7 +11,7 @@ from numpy.random import Generator
 from head_core import Camera, Head, InputError
 from head_core.geometry import rotation_about
 from head_vision.sim import textures
-from head_vision.sim.figure import LIMBS
+from head_vision.sim.person import LIMBS
 from head_vision.sim.settings import SceneSettings
 
 # Without this MuJoCo drops visuals and optical links, and refuses links without inertia.

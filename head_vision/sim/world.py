@@ -10,8 +10,8 @@ from head_core import Head
 from head_core.geometry import rigid
 from head_core.head import Joints
 from head_vision.sim import graphics
-from head_vision.sim.figure import Walk
 from head_vision.sim.light import Daylight, expose
+from head_vision.sim.person import Walk
 from head_vision.sim.settings import FIGURE, SceneSettings
 
 graphics.require()

@@ -7,15 +7,11 @@ import numpy as np
 from head_core.head import Head, Joints
 from head_core.settings import setting
 from head_vision.report import drawing
-from head_vision.runtime import convert, results, warmup
+from head_vision.runtime import convert, operations, results, topics, warmup
 from head_vision.runtime import messages as msg
 from head_vision.runtime.frame_stage import Frame, Waiting
 from head_vision.runtime.messages import SECOND
 from head_vision.runtime.operations import (
-    ACCEPT_CHANGE,
-    ADD_VIEW,
-    FREEZE,
-    UNDO_CHANGE,
     AddViewRequest,
     AddViewResponse,
     Empty,
@@ -24,15 +20,6 @@ from head_vision.runtime.operations import (
 )
 from head_vision.runtime.stage import Goal, GoalError, Port
 from head_vision.runtime.store_stage import StoreSettings, StoreStage
-from head_vision.runtime.topics import (
-    ACTIVITY_IMAGE,
-    ACTIVITY_POINTS,
-    CAMERA_INFO,
-    FOREGROUND_KNOWN,
-    FOREGROUND_MASK,
-    FOREGROUND_REGIONS,
-    IMAGE_RAW,
-)
 from persistent_bg import ActivityMap, BackgroundStore, Localizer
 from persistent_bg.localization.same_room import Finding, check_view
 from persistent_bg.memory.maintenance import Maintenance, MaintenanceSettings
@@ -62,13 +49,15 @@ class Activity(StoreStage[Settings]):
     writes = True
 
     def __init__(self, settings: Settings, port: Port) -> None:
-        super().__init__(settings, port, (FOREGROUND_REGIONS, FOREGROUND_MASK, FOREGROUND_KNOWN))
+        super().__init__(
+            settings, port, (topics.FOREGROUND_REGIONS, topics.FOREGROUND_MASK, topics.FOREGROUND_KNOWN)
+        )
         self._images = deque[msg.AnyImage](maxlen=15)
-        self.subscribe(IMAGE_RAW, self._images.append)
-        self.serve(ADD_VIEW, self.add_view)
-        self.serve(ACCEPT_CHANGE, self.accept_change)
-        self.serve(UNDO_CHANGE, self.undo_change)
-        self.serve(FREEZE, self.freeze)
+        self.subscribe(topics.IMAGE_RAW, self._images.append)
+        self.serve(operations.ADD_VIEW, self.add_view)
+        self.serve(operations.ACCEPT_CHANGE, self.accept_change)
+        self.serve(operations.UNDO_CHANGE, self.undo_change)
+        self.serve(operations.FREEZE, self.freeze)
         self._map: ActivityMap | None = None
         self._last: tuple[int, Foreground] | None = None
         self._saved_at: int | None = None  # None: nothing is unsaved
@@ -129,7 +118,7 @@ class Activity(StoreStage[Settings]):
 
         def still_image() -> msg.AnyImage | None:
             fresh = (image for image in reversed(self._images) if convert.stamp_of(image) >= earliest)
-            return next(filter(is_still, fresh), None) if CAMERA_INFO in self.infos else None
+            return next(filter(is_still, fresh), None) if topics.CAMERA_INFO in self.infos else None
 
         try:
             image = await self.until(
@@ -172,7 +161,9 @@ class Activity(StoreStage[Settings]):
         self.path.parent.mkdir(parents=True, exist_ok=True)
         if self.path.exists():
             self._save()
-        with BackgroundStore.building(self.path, self.camera(IMAGE_RAW, CAMERA_INFO), self.head, replace):
+        with BackgroundStore.building(
+            self.path, self.camera(topics.IMAGE_RAW, topics.CAMERA_INFO), self.head, replace
+        ):
             pass
 
     def _check_same_room(self, store: BackgroundStore, image: np.ndarray, joints: Joints, sweep: int) -> None:
@@ -208,20 +199,20 @@ class Activity(StoreStage[Settings]):
         assert self._map
         room, port = self._maintenance.memory, self.port
         header = convert.header(stamp, room.head.profile.base)
-        if self.has_subscribers(ACTIVITY_IMAGE):
+        if self.has_subscribers(topics.ACTIVITY_IMAGE):
             with room.current():
                 if self._backdrop is None or self._backdrop[0] is not room.all:
                     self._backdrop = room.all, panorama(room, PICTURE_ROWS)
             port.publish(
-                ACTIVITY_IMAGE,
+                topics.ACTIVITY_IMAGE,
                 convert.image(header, drawing.activity(self._backdrop[1], self._map.trusted_share)),
             )
-        if self.has_subscribers(ACTIVITY_POINTS):
+        if self.has_subscribers(topics.ACTIVITY_POINTS):
             share = self._map.trusted_share
             looked = np.isfinite(share)
             centre = np.mean([view.pose[:3, 3] for view in room.all], axis=0) if room.all else 0
             port.publish(
-                ACTIVITY_POINTS,
+                topics.ACTIVITY_POINTS,
                 convert.cloud(
                     header,
                     centre + SPHERE_RADIUS * directions(len(share))[looked],

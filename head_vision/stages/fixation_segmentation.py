@@ -13,27 +13,20 @@ from active_seg.segmentation.settings import SegmentationSettings
 from active_seg.stereo.geometry import StereoGeometry, from_depth_camera
 from head_core.geometry import transform
 from head_core.settings import setting
-from head_vision.runtime import convert, results, warmup
+from head_vision.runtime import convert, results, topics, warmup
 from head_vision.runtime import messages as msg
 from head_vision.runtime.frame_stage import Frame, FrameSettings, FrameStage, Waiting
 from head_vision.runtime.messages import SECOND
 from head_vision.runtime.stage import OK, Port
-from head_vision.runtime.topics import (
-    DEPTH,
-    DISPARITY,
-    FIXATION,
-    HEAD_JOINT_STATES,
-    OBJECT,
-    OBJECT_LABELS,
-    OBJECT_MARKERS,
-    OBJECT_MASK,
-    OBJECT_POINTS,
-    RECT_IMAGE,
-    RECT_INFO,
-    Topic,
-)
+from head_vision.runtime.topics import Topic
 
-OUTPUTS = (OBJECT_MASK, OBJECT_LABELS, OBJECT, OBJECT_POINTS, OBJECT_MARKERS)
+OUTPUTS = (
+    topics.OBJECT_MASK,
+    topics.OBJECT_LABELS,
+    topics.OBJECT,
+    topics.OBJECT_POINTS,
+    topics.OBJECT_MARKERS,
+)
 OUTSIDE = "the fixation is outside the image"
 
 
@@ -56,12 +49,14 @@ class Segmentation(FrameStage[Settings]):
         # Our own stereo gives each frame its geometry; a depth camera's calibration is fixed.
         by_depth = settings.source == "depth"
         synchronized: tuple[Topic, ...] = (
-            (RECT_IMAGE, DEPTH) if by_depth else (RECT_IMAGE, DISPARITY, RECT_INFO)
+            (topics.RECT_IMAGE, topics.DEPTH)
+            if by_depth
+            else (topics.RECT_IMAGE, topics.DISPARITY, topics.RECT_INFO)
         )
-        super().__init__(settings, port, synchronized, [RECT_INFO] if by_depth else [], settings.rig)
+        super().__init__(settings, port, synchronized, [topics.RECT_INFO] if by_depth else [], settings.rig)
         if not self.head:
-            self.paused.add(HEAD_JOINT_STATES)
-        self.subscribe(FIXATION, self._add_fixation)
+            self.paused.add(topics.HEAD_JOINT_STATES)
+        self.subscribe(topics.FIXATION, self._add_fixation)
         self._fixations = deque[msg.Fixation](maxlen=20)
         self._segmenter: FixationSegmenter | None = None
         self._following: msg.Fixation | None = None  # the fixation that the segmenter started from
@@ -122,13 +117,15 @@ class Segmentation(FrameStage[Settings]):
         return True
 
     def _measurements(self, frame: Frame) -> tuple[np.ndarray, np.ndarray, StereoGeometry]:
-        image = self.rgb(frame.parts[RECT_IMAGE])
+        image = self.rgb(frame.parts[topics.RECT_IMAGE])
         if self.settings.source == "depth":
-            metres = convert.to_depth(frame.parts[DEPTH], self.settings.depth_scale)
-            return from_depth_camera(image, metres, self.camera(RECT_IMAGE, RECT_INFO))
+            metres = convert.to_depth(frame.parts[topics.DEPTH], self.settings.depth_scale)
+            return from_depth_camera(image, metres, self.camera(topics.RECT_IMAGE, topics.RECT_INFO))
         head, rig = self.head, self.settings.rig
         error = head.rig(rig).vergence_error if head and head.verging(rig) else 0.0
-        return image, *results.to_disparity(frame.parts[DISPARITY], frame.parts[RECT_INFO], error)
+        return image, *results.to_disparity(
+            frame.parts[topics.DISPARITY], frame.parts[topics.RECT_INFO], error
+        )
 
     def _camera_pose(self, frame: Frame) -> np.ndarray | None:
         link = self.head and self.head.rig(self.settings.rig).left
@@ -139,7 +136,7 @@ class Segmentation(FrameStage[Settings]):
     def _in_camera(self, fixation: msg.Fixation, frame: Frame) -> np.ndarray:
         point = convert.to_vector(fixation.point)
         given_in = fixation.header.frame_id
-        if given_in in ("", frame.frame_id, frame.parts[RECT_IMAGE].header.frame_id):
+        if given_in in ("", frame.frame_id, frame.parts[topics.RECT_IMAGE].header.frame_id):
             return point
         if self.head is None:
             raise Waiting(
@@ -152,10 +149,10 @@ class Segmentation(FrameStage[Settings]):
 
     def _publish_masks(self, frame: Frame, result: Result) -> None:
         """In the pixels of the image that came in, which a depth camera's lens may distort."""
-        for topic, pixels in ((OBJECT_MASK, result.mask), (OBJECT_LABELS, result.labels)):
+        for topic, pixels in ((topics.OBJECT_MASK, result.mask), (topics.OBJECT_LABELS, result.labels)):
             if self.has_subscribers(topic):
                 if self.settings.source == "depth":
-                    camera = self.camera(RECT_IMAGE, RECT_INFO)
+                    camera = self.camera(topics.RECT_IMAGE, topics.RECT_INFO)
                     pixels = camera.pinhole.resample(pixels.view(np.uint8), camera, blend=False).view(
                         pixels.dtype
                     )
@@ -165,11 +162,11 @@ class Segmentation(FrameStage[Settings]):
         self, frame: Frame, fixation_id: int, found: ObjectHypothesis | None, plane: Plane | None, reason: str
     ) -> None:
         port, header = self.port, frame.header
-        if self.has_subscribers(OBJECT_POINTS):
+        if self.has_subscribers(topics.OBJECT_POINTS):
             points, colours = (
                 (found.points, found.colours) if found else (np.empty((0, 3)), np.empty((0, 3), np.uint8))
             )
-            port.publish(OBJECT_POINTS, convert.cloud(header, points, colours))
-        if self.has_subscribers(OBJECT_MARKERS):
-            port.publish(OBJECT_MARKERS, results.markers(header, found, plane))
-        port.publish(OBJECT, results.hypothesis(header, fixation_id, found, plane, reason))
+            port.publish(topics.OBJECT_POINTS, convert.cloud(header, points, colours))
+        if self.has_subscribers(topics.OBJECT_MARKERS):
+            port.publish(topics.OBJECT_MARKERS, results.markers(header, found, plane))
+        port.publish(topics.OBJECT, results.hypothesis(header, fixation_id, found, plane, reason))

@@ -3,17 +3,10 @@
 from typing import Literal
 
 from head_core.settings import setting
-from head_vision.runtime import convert, results, warmup
+from head_vision.runtime import convert, results, topics, warmup
 from head_vision.runtime.frame_stage import Frame
 from head_vision.runtime.stage import OK, Port
 from head_vision.runtime.store_stage import StoreSettings, StoreStage
-from head_vision.runtime.topics import (
-    FOREGROUND_KNOWN,
-    FOREGROUND_MASK,
-    FOREGROUND_REGIONS,
-    HEAD_POSE,
-    IMAGE_RAW,
-)
 from persistent_bg import BackgroundStore, ForegroundDetector
 from persistent_bg.foreground.settings import ForegroundSettings
 
@@ -30,7 +23,9 @@ class ForegroundDetection(StoreStage[Settings]):
 
     def __init__(self, settings: Settings, port: Port) -> None:
         by_encoders = settings.pose_source == "encoders"
-        super().__init__(settings, port, (IMAGE_RAW,) if by_encoders else (IMAGE_RAW, HEAD_POSE))
+        super().__init__(
+            settings, port, (topics.IMAGE_RAW,) if by_encoders else (topics.IMAGE_RAW, topics.HEAD_POSE)
+        )
 
     def opened(self, store: BackgroundStore) -> None:
         self._detector = ForegroundDetector(store, **self.settings.detector.model_dump())
@@ -43,17 +38,20 @@ class ForegroundDetection(StoreStage[Settings]):
         port = self.port
         header = frame.header
         joints = self.known_joints(frame)
-        if not self.has_subscribers(FOREGROUND_MASK, FOREGROUND_KNOWN, FOREGROUND_REGIONS):
+        if not self.has_subscribers(
+            topics.FOREGROUND_MASK, topics.FOREGROUND_KNOWN, topics.FOREGROUND_REGIONS
+        ):
             self.state = OK, "nobody reads the results"
             return False
-        if HEAD_POSE in frame.parts:
-            joints = joints | convert.to_joints(frame.parts[HEAD_POSE])
-        found = self._detector.detect(self.rgb(frame.parts[IMAGE_RAW]), joints)
+        if topics.HEAD_POSE in frame.parts:
+            joints = joints | convert.to_joints(frame.parts[topics.HEAD_POSE])
+        found = self._detector.detect(self.rgb(frame.parts[topics.IMAGE_RAW]), joints)
         self.state = OK, found.reason and f"unknown: {found.reason}"
-        for topic, pixels in ((FOREGROUND_MASK, found.mask), (FOREGROUND_KNOWN, found.known)):
+        for topic, pixels in ((topics.FOREGROUND_MASK, found.mask), (topics.FOREGROUND_KNOWN, found.known)):
             if self.has_subscribers(topic):
                 port.publish(topic, convert.image(header, pixels))
         port.publish(
-            FOREGROUND_REGIONS, results.regions(header, found, self._detector.memory.head.profile.solved)
+            topics.FOREGROUND_REGIONS,
+            results.regions(header, found, self._detector.memory.head.profile.solved),
         )
         return True

@@ -12,20 +12,10 @@ from active_seg.segmentation.observation import fixated_point
 from active_seg.stereo.geometry import StereoGeometry
 from head_core.geometry import transform
 from head_core.settings import setting
-from head_vision.runtime import convert, results, warmup
+from head_vision.runtime import convert, operations, results, topics, warmup
 from head_vision.runtime import messages as msg
 from head_vision.runtime.joint_history import JointHistory
 from head_vision.runtime.operations import (
-    ADD_VIEW,
-    CLAIM,
-    EXPLORE,
-    FIXATE,
-    HOME,
-    LOCALIZE,
-    MOVE,
-    SEGMENT_OBJECT,
-    SET_OFFSET,
-    TEACH,
     AddViewRequest,
     Empty,
     ExploreFeedback,
@@ -45,19 +35,7 @@ from head_vision.runtime.operations import (
 )
 from head_vision.runtime.stage import Goal, GoalError, Port, Stage, StageSettings
 from head_vision.runtime.synchronizer import Synchronizer
-from head_vision.runtime.topics import (
-    CLICKED_POINT,
-    DISPARITY,
-    HEAD_JOINT_STATES,
-    LEASE,
-    LEFT_INFO,
-    OBJECT,
-    OBJECT_POINTS,
-    RECT_IMAGE,
-    RECT_INFO,
-    ByTopic,
-    Topic,
-)
+from head_vision.runtime.topics import ByTopic, Topic
 from persistent_bg.teaching.sweep import sweep_stops
 
 EMPTY_FRAMES = 4  # in a row, after which nothing is at the fixation
@@ -84,10 +62,14 @@ class Behavior(Stage[Settings]):
         super().__init__(settings, port)
         self.robot = self.require_head()
         self._wide, self._narrow = self.robot.profile.wide, self.robot.profile.narrow
-        self._view = Synchronizer(topic.under(self._wide) for topic in (RECT_IMAGE, DISPARITY, RECT_INFO))
-        self._objects = Synchronizer(topic.under(self._narrow) for topic in (OBJECT, OBJECT_POINTS))
+        self._view = Synchronizer(
+            topic.under(self._wide) for topic in (topics.RECT_IMAGE, topics.DISPARITY, topics.RECT_INFO)
+        )
+        self._objects = Synchronizer(
+            topic.under(self._narrow) for topic in (topics.OBJECT, topics.OBJECT_POINTS)
+        )
         self._history = JointHistory(self.robot.profile.joints)
-        self._info_topic = LEFT_INFO.under(self._wide)
+        self._info_topic = topics.LEFT_INFO.under(self._wide)
         self._info: msg.CameraInfo | None = None
         self._goal: Goal | None = None
         self._lease = 0  # the goal's, from the driver
@@ -96,15 +78,15 @@ class Behavior(Stage[Settings]):
         for topic in (*self._view.queues, *self._objects.queues):
             self.subscribe(topic, partial(self._add_part, topic))
         self.subscribe(self._info_topic, self._set_info)
-        self.subscribe(HEAD_JOINT_STATES, self._history.add)
+        self.subscribe(topics.HEAD_JOINT_STATES, self._history.add)
         # It listens to those only while it acts, so that stereo can rest.
         self._resting, self.paused = set(self.handlers), set(self.handlers)
-        self.subscribe(LEASE, self._set_lease)
-        self.subscribe(CLICKED_POINT, self._start_click)
-        self.serve(HOME, self.home)
-        self.serve(TEACH, self.teach)
-        self.serve(SEGMENT_OBJECT, self.segment_object)
-        self.serve(EXPLORE, self.explore)
+        self.subscribe(topics.LEASE, self._set_lease)
+        self.subscribe(topics.CLICKED_POINT, self._start_click)
+        self.serve(operations.HOME, self.home)
+        self.serve(operations.TEACH, self.teach)
+        self.serve(operations.SEGMENT_OBJECT, self.segment_object)
+        self.serve(operations.EXPLORE, self.explore)
 
     def warm(self) -> None:
         warmup.segmentation()
@@ -129,12 +111,12 @@ class Behavior(Stage[Settings]):
 
     async def home(self, goal: Goal[Empty, Empty]) -> HomeResult:
         async with self._acting(goal):
-            pose = (await self.ask(LOCALIZE, LocalizeRequest(homing=True))).pose
+            pose = (await self.ask(operations.LOCALIZE, LocalizeRequest(homing=True))).pose
             exposure = convert.time(self._exposure(pose, self._wide))
             request = SetOffsetRequest(
                 exposure, pose.name, pose.position, from_vision=True, lease=self._lease
             )
-            return HomeResult(pose=pose, message=(await self.ask(SET_OFFSET, request)).message)
+            return HomeResult(pose=pose, message=(await self.ask(operations.SET_OFFSET, request)).message)
 
     async def teach(self, goal: Goal[TeachRequest, TeachFeedback]) -> TeachResult:
         lower, upper = self._sweep_range(goal.request)
@@ -165,10 +147,14 @@ class Behavior(Stage[Settings]):
         views = stored = unlinked = 0
         while pending:
             stop = pending.pop(0)
-            moved = await self.ask(MOVE, MoveRequest(solved, np.array(stop), lease=self._lease), 120)
+            moved = await self.ask(
+                operations.MOVE, MoveRequest(solved, np.array(stop), lease=self._lease), 120
+            )
             replace = goal.request.replace and not stored
             try:
-                added = await self.ask(ADD_VIEW, AddViewRequest(moved.arrived, self._lease, replace))
+                added = await self.ask(
+                    operations.ADD_VIEW, AddViewRequest(moved.arrived, self._lease, replace)
+                )
             except GoalError as failure:
                 # Nothing is stored until some stop has shown that this is the room in the store.
                 if failure.error != "unlinked" or (unlinked := unlinked + 1) == len(stops):
@@ -185,7 +171,7 @@ class Behavior(Stage[Settings]):
     async def segment_object(self, goal: Goal[SegmentObjectRequest, Empty]) -> SegmentObjectResult:
         request = goal.request
         self._require_stereo(self._narrow, *[self._wide] * request.use_pixel)
-        async with self._acting(goal, HEAD_JOINT_STATES, *self._objects.queues):
+        async with self._acting(goal, topics.HEAD_JOINT_STATES, *self._objects.queues):
             target = request.target
             if request.use_pixel:
                 _, disparity, geometry, pose = await self._look_around()
@@ -202,7 +188,7 @@ class Behavior(Stage[Settings]):
 
     async def explore(self, goal: Goal[ExploreRequest, ExploreFeedback]) -> ExploreResult:
         self._require_stereo(self._narrow, self._wide)
-        async with self._acting(goal, HEAD_JOINT_STATES, *self._objects.queues):
+        async with self._acting(goal, topics.HEAD_JOINT_STATES, *self._objects.queues):
             attention = Attention(*await self._look_around())
             found = list[Sighting]()
             while len(found) < (goal.request.limit or np.inf) and (point := attention.propose()) is not None:
@@ -226,15 +212,15 @@ class Behavior(Stage[Settings]):
                 raise GoalError("bad_request", f"this needs stereo, and the rig {name!r} has no right camera")
 
     @asynccontextmanager
-    async def _acting(self, goal: Goal, *topics: Topic) -> AsyncIterator[None]:
+    async def _acting(self, goal: Goal, *needed: Topic) -> AsyncIterator[None]:
         """Takes the head, and listens to these topics. The goal ends when anybody else takes the head."""
         if self._goal:
             self._goal.stop = GoalError("preempted", "a new goal took over")
         self._goal, self._lease = goal, 0
-        self.paused = self._resting - set(topics)
+        self.paused = self._resting - set(needed)
         self._info = None
         try:
-            self._lease = (await self.ask(CLAIM, Empty())).lease
+            self._lease = (await self.ask(operations.CLAIM, Empty())).lease
             self._check_lease()
             yield
         finally:
@@ -252,8 +238,10 @@ class Behavior(Stage[Settings]):
         self.paused -= set(self._view.queues)
         parts, pose = await self._next(self._view, wide, "peripheral disparity")
         self.paused |= set(self._view.queues)
-        disparity, geometry = results.to_disparity(parts[DISPARITY.under(wide)], parts[RECT_INFO.under(wide)])
-        return convert.to_rgb(parts[RECT_IMAGE.under(wide)]), disparity, geometry, pose
+        disparity, geometry = results.to_disparity(
+            parts[topics.DISPARITY.under(wide)], parts[topics.RECT_INFO.under(wide)]
+        )
+        return convert.to_rgb(parts[topics.RECT_IMAGE.under(wide)]), disparity, geometry, pose
 
     async def _next(self, sync: Synchronizer, rig: str, what: str) -> tuple[ByTopic, np.ndarray]:
         """The next set of messages whose joints are known, and the pose of the rig's left camera then."""
@@ -273,14 +261,14 @@ class Behavior(Stage[Settings]):
         deadline = self.port.now() + self.settings.patience
         while self.port.now() < deadline:
             parts, pose = await self._next(self._objects, self._narrow, "segmentation")
-            if (found := parts[OBJECT.under(self._narrow)]).fixation_id == fixation:
-                return found, parts[OBJECT_POINTS.under(self._narrow)], pose
+            if (found := parts[topics.OBJECT.under(self._narrow)]).fixation_id == fixation:
+                return found, parts[topics.OBJECT_POINTS.under(self._narrow)], pose
         raise GoalError(
             "timeout", "the segmentation follows another fixation; does another node publish `fixation`?"
         )
 
     async def _fixate(self, target: msg.PointStamped) -> int:
-        return (await self.ask(FIXATE, FixateRequest(target, self._lease))).fixation_id
+        return (await self.ask(operations.FIXATE, FixateRequest(target, self._lease))).fixation_id
 
     async def _inspect(self, target: msg.PointStamped) -> Sighting:
         """Fixates, corrects the vergence by the depth that the images show, and waits for the outline to

@@ -12,19 +12,15 @@ import numpy as np
 
 from head_core.settings import setting
 from head_vision.motion import goals
+from head_vision.motion.brake_and_hold import LATENCY, SAMPLE_PERIOD, Setpoint
 from head_vision.motion.encoder_watch import LONGEST_GAP
-from head_vision.motion.gate import LATENCY, SAMPLE_PERIOD, Setpoint
 from head_vision.motion.homing import Homing
 from head_vision.motion.path import Path
 from head_vision.motion.supervisor import AT_REST, Reading, ReadingCollector, Supervisor
-from head_vision.runtime import convert
+from head_vision.runtime import convert, operations, topics
 from head_vision.runtime import messages as msg
 from head_vision.runtime.messages import SECOND
 from head_vision.runtime.operations import (
-    CLAIM,
-    FIXATE,
-    MOVE,
-    SET_OFFSET,
     ClaimResponse,
     Empty,
     FixateRequest,
@@ -36,15 +32,7 @@ from head_vision.runtime.operations import (
     SetOffsetRequest,
 )
 from head_vision.runtime.stage import ERROR, OK, WARN, Goal, GoalError, Port, Stage, StageSettings
-from head_vision.runtime.topics import (
-    FIXATION,
-    HARDWARE_STATES,
-    HEAD_JOINT_STATES,
-    JOINT_STATES,
-    LEASE,
-    Topic,
-    command_topic,
-)
+from head_vision.runtime.topics import Topic, command_topic
 
 SLOWEST_PACE = 0.3  # of a path, below which a move times out
 
@@ -77,14 +65,14 @@ class Driver(Stage[Settings]):
         super().__init__(settings, port)
         self.robot = self.require_head()
         self.profile, self.names = self.robot.profile, self.robot.profile.joints
-        self.subscribe(JOINT_STATES, self._add_joint_state)
+        self.subscribe(topics.JOINT_STATES, self._add_joint_state)
         if settings.watch_hardware:
-            self.subscribe(HARDWARE_STATES, self._add_hardware_state)
+            self.subscribe(topics.HARDWARE_STATES, self._add_hardware_state)
         self._watched = list(self.handlers)
-        self.serve(CLAIM, self.claim)
-        self.serve(MOVE, self.move)
-        self.serve(FIXATE, self.fixate)
-        self.serve(SET_OFFSET, self.set_offset)
+        self.serve(operations.CLAIM, self.claim)
+        self.serve(operations.MOVE, self.move)
+        self.serve(operations.FIXATE, self.fixate)
+        self.serve(operations.SET_OFFSET, self.set_offset)
         self._homing, self._motion = Homing(self.robot), Supervisor(self.robot, self._send)
         self._collector, self._readings = ReadingCollector(self.names), list[Reading]()
         self._heard: dict[Topic, float] = {}
@@ -107,7 +95,7 @@ class Driver(Stage[Settings]):
     def _add_hardware_state(self, message: msg.JointState) -> None:
         self._check_silence()
         if convert.to_joints(message).keys() >= set(self.names):
-            self._heard[HARDWARE_STATES] = self.port.now()
+            self._heard[topics.HARDWARE_STATES] = self.port.now()
 
     def work(self) -> bool:
         before, readings, self._readings = self._motion.stamp, self._readings, []
@@ -179,7 +167,7 @@ class Driver(Stage[Settings]):
     def _take(self, reading: Reading) -> None:
         motion, is_first = self._motion, self._motion.stamp < 0
         doubt = motion.take(reading, after_dropout=not self._alive)
-        self._alive, self._heard[JOINT_STATES] = True, self.port.now()
+        self._alive, self._heard[topics.JOINT_STATES] = True, self.port.now()
         if is_first:  # these replace what a driver before this one has latched
             self._end_lease(*self._lease_ended)
             self._release_fixation()
@@ -188,7 +176,7 @@ class Driver(Stage[Settings]):
         if not 0 <= motion.stamp - self._published_at < 0.9 * SECOND / self.settings.rate:
             self._published_at = motion.stamp
             angles = self._homing.angles(motion.history.at(motion.stamp))
-            self.port.publish(HEAD_JOINT_STATES, convert.joint_state(motion.stamp, angles))
+            self.port.publish(topics.HEAD_JOINT_STATES, convert.joint_state(motion.stamp, angles))
 
     def _send(self, setpoints: list[Setpoint]) -> None:
         first, topic = setpoints[0], command_topic(self.robot)
@@ -266,7 +254,7 @@ class Driver(Stage[Settings]):
 
     def _end_lease(self, error: str, message: str) -> None:
         self._lease, self._lease_ended = self._lease + 1, (error, message)
-        self.port.publish(LEASE, msg.Lease(self._lease, error, message))
+        self.port.publish(topics.LEASE, msg.Lease(self._lease, error, message))
 
     def _age(self, topic: Topic) -> float:
         return self.port.now() - self._heard.get(topic, -np.inf)
@@ -314,4 +302,4 @@ class Driver(Stage[Settings]):
 
     def _publish_fixation(self, point: msg.Point) -> None:
         header = convert.header(self._motion.stamp, self.profile.base)
-        self.port.publish(FIXATION, msg.Fixation(header, self._fixation_id, not self._fixated, point))
+        self.port.publish(topics.FIXATION, msg.Fixation(header, self._fixation_id, not self._fixated, point))

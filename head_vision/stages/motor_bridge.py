@@ -8,10 +8,9 @@ import numpy as np
 
 from head_core.errors import InputError
 from head_core.settings import setting
-from head_vision.runtime import convert
+from head_vision.runtime import convert, topics
 from head_vision.runtime import messages as msg
 from head_vision.runtime.stage import ERROR, OK, WARN, Port, Stage, StageSettings
-from head_vision.runtime.topics import HARDWARE_COMMANDS, HARDWARE_STATES
 
 ARMING = 0.02  # radians
 
@@ -59,7 +58,7 @@ class Bridge(Stage[Settings]):
         self._position: np.ndarray | None = None
         self._written: np.ndarray | None = None  # None: not following
         self._commanded_at = self._read_at = -np.inf
-        self.subscribe(HARDWARE_COMMANDS, self._follow)
+        self.subscribe(topics.HARDWARE_COMMANDS, self._follow)
 
     def _follow(self, message: msg.JointState) -> None:
         joints = convert.to_joints(message)
@@ -94,7 +93,7 @@ class Bridge(Stage[Settings]):
                 raise OSError(f"the motors cannot be read: {error!r}") from error
             self._position = position
             self.port.publish(
-                HARDWARE_STATES,
+                topics.HARDWARE_STATES,
                 convert.joint_state(
                     self.port.stamp(), dict(zip(self._names, position.tolist(), strict=True))
                 ),

@@ -4,13 +4,12 @@ import numpy as np
 
 from head_core.geometry import wrap
 from head_core.settings import setting
-from head_vision.runtime import results, warmup
+from head_vision.runtime import operations, results, topics, warmup
 from head_vision.runtime.frame_stage import Frame, Waiting
 from head_vision.runtime.messages import SECOND
-from head_vision.runtime.operations import LOCALIZE, Empty, LocalizeRequest, LocalizeResponse
+from head_vision.runtime.operations import Empty, LocalizeRequest, LocalizeResponse
 from head_vision.runtime.stage import ERROR, OK, Goal, GoalError, Port
 from head_vision.runtime.store_stage import StoreSettings, StoreStage
-from head_vision.runtime.topics import HEAD_POSE, IMAGE_RAW
 from persistent_bg import BackgroundStore, Localizer
 from persistent_bg.localization.same_room import LARGEST_SHIFT, Finding, check_base
 from persistent_bg.localization.settings import LocalizationSettings
@@ -35,8 +34,8 @@ class Localization(StoreStage[Settings]):
     settings_type = Settings
 
     def __init__(self, settings: Settings, port: Port) -> None:
-        super().__init__(settings, port, [IMAGE_RAW])
-        self.serve(LOCALIZE, self.localize)
+        super().__init__(settings, port, [topics.IMAGE_RAW])
+        self.serve(operations.LOCALIZE, self.localize)
         self._frame: Frame | None = None
         self._pose: Pose | None = None
         self._checked_at = self._searched_at = -SECOND
@@ -57,7 +56,7 @@ class Localization(StoreStage[Settings]):
         joints = self.known_joints(frame)
         solved = self._localizer.memory.head.profile.solved
         has_encoders = all(name in joints for name in solved)
-        wanted = self.has_subscribers(HEAD_POSE)
+        wanted = self.has_subscribers(topics.HEAD_POSE)
         check = (
             has_encoders
             and frame.stamp - self._checked_at >= CHECK_PERIOD
@@ -67,7 +66,7 @@ class Localization(StoreStage[Settings]):
         if wanted or check:
             self._pose = self._find(frame, solved)
             pose = results.head_pose(frame.header, self._pose, solved, self._localizer.reason)
-            self.port.publish(HEAD_POSE, pose)
+            self.port.publish(topics.HEAD_POSE, pose)
         if check:
             self._checked_at = frame.stamp
             if self._pose:
@@ -96,7 +95,7 @@ class Localization(StoreStage[Settings]):
             raise GoalError(
                 "unsure", f"{store.path} was taught without homed encoders, so its angles are not the head's"
             )
-        image = self.rgb(frame.parts[IMAGE_RAW])
+        image = self.rgb(frame.parts[topics.IMAGE_RAW])
         if (pose := self._localizer.locate(image, joints)) is None:
             raise GoalError("unsure", self._localizer.reason)
         if goal.request.homing:
@@ -110,7 +109,7 @@ class Localization(StoreStage[Settings]):
 
     def _find(self, frame: Frame, solved: tuple[str, ...]) -> Pose | None:
         """From the encoders, else from the last frame, else by a search."""
-        image, joints = self.rgb(frame.parts[IMAGE_RAW]), frame.joints
+        image, joints = self.rgb(frame.parts[topics.IMAGE_RAW]), frame.joints
         starts = [joints] if all(name in joints for name in solved) else []
         starts += [joints | {name: self._pose.joints[name] for name in solved}] if self._pose else []
         for near in starts if self._localizer.method.tracks else ():

@@ -2,23 +2,11 @@
 
 from active_seg.objects.box import Box
 from head_core.settings import setting
-from head_vision.runtime import convert, results
+from head_vision.runtime import convert, results, topics
 from head_vision.runtime import messages as msg
 from head_vision.runtime.messages import SECOND
 from head_vision.runtime.stage import Port, Stage, StageSettings
-from head_vision.runtime.topics import (
-    CAMERA_INFO,
-    CLOCK,
-    IMAGE_RAW,
-    JOINT_STATES,
-    TRUE_BOXES,
-    TRUE_DEPTH,
-    TRUE_JOINT_STATES,
-    TRUE_LABELS,
-    TRUE_POSE,
-    Command,
-    command_topic,
-)
+from head_vision.runtime.topics import Command, command_topic
 from head_vision.sim.mechanics import Mechanics
 from head_vision.sim.settings import MechanicsSettings, SceneSettings
 
@@ -78,9 +66,9 @@ class Simulator(Stage[Settings]):
         stamp = self._next_joints
         self._next_joints = self._next_joints + JOINT_PERIOD
         self.mechanics.advance((stamp - START) / SECOND)
-        self.port.publish(JOINT_STATES, convert.joint_state(stamp, self.mechanics.encoders))
-        if self.has_subscribers(CLOCK):
-            self.port.publish(CLOCK, msg.Clock(convert.time(stamp)))
+        self.port.publish(topics.JOINT_STATES, convert.joint_state(stamp, self.mechanics.encoders))
+        if self.has_subscribers(topics.CLOCK):
+            self.port.publish(topics.CLOCK, msg.Clock(convert.time(stamp)))
         if stamp == START:
             header = convert.header(stamp, self.profile.base)
             boxes = [
@@ -89,7 +77,7 @@ class Simulator(Stage[Settings]):
                 )
                 for thing in self.world.things()
             ]
-            self.port.publish(TRUE_BOXES, msg.MarkerArray(boxes))
+            self.port.publish(topics.TRUE_BOXES, msg.MarkerArray(boxes))
         return drew
 
     def close(self) -> None:
@@ -99,13 +87,19 @@ class Simulator(Stage[Settings]):
         port, world, drew = self.port, self.world, False
         self.mechanics.advance((stamp - START) / SECOND)
         world.set(self.mechanics.true, (stamp - START) / SECOND)
-        if self.has_subscribers(TRUE_JOINT_STATES):
-            port.publish(TRUE_JOINT_STATES, convert.joint_state(stamp, self.mechanics.true))
+        if self.has_subscribers(topics.TRUE_JOINT_STATES):
+            port.publish(topics.TRUE_JOINT_STATES, convert.joint_state(stamp, self.mechanics.true))
         for name, rig in self.profile.rigs.items():
-            true_depth, true_labels = TRUE_DEPTH.under(f"truth/{name}"), TRUE_LABELS.under(f"truth/{name}")
+            true_depth, true_labels = (
+                topics.TRUE_DEPTH.under(f"truth/{name}"),
+                topics.TRUE_LABELS.under(f"truth/{name}"),
+            )
             for side, frame in (("left", rig.left), ("right", rig.right))[: 1 + bool(rig.right)]:
                 header = convert.header(stamp, frame)
-                images, infos = IMAGE_RAW.under(f"{name}/{side}"), CAMERA_INFO.under(f"{name}/{side}")
+                images, infos = (
+                    topics.IMAGE_RAW.under(f"{name}/{side}"),
+                    topics.CAMERA_INFO.under(f"{name}/{side}"),
+                )
                 needs_depth = side == "left" and self.has_subscribers(true_depth)
                 if self.has_subscribers(infos):
                     port.publish(infos, convert.camera_info(header, world.cameras[frame]))
@@ -118,7 +112,7 @@ class Simulator(Stage[Settings]):
                 port.publish(
                     true_labels, convert.image(convert.header(stamp, rig.left), world.labels(rig.left))
                 )
-            if self.has_subscribers(true_pose := TRUE_POSE.under(f"truth/{name}")):
+            if self.has_subscribers(true_pose := topics.TRUE_POSE.under(f"truth/{name}")):
                 header = convert.header(stamp, self.profile.base)
                 port.publish(true_pose, msg.PoseStamped(header, convert.pose(world.pose(rig.left))))
         return drew

@@ -8,26 +8,14 @@ from active_seg.stereo.matcher import StereoSettings
 from head_core import Camera, InputError
 from head_core.images import to_grey
 from head_core.settings import setting
-from head_vision.runtime import convert, results, warmup
+from head_vision.runtime import convert, results, topics, warmup
 from head_vision.runtime import messages as msg
 from head_vision.runtime.frame_stage import Frame, FrameSettings, FrameStage, Waiting
 from head_vision.runtime.messages import SECOND
 from head_vision.runtime.stage import OK, Port
-from head_vision.runtime.topics import (
-    DEPTH,
-    DISPARITY,
-    HEAD_JOINT_STATES,
-    LEFT_IMAGE,
-    LEFT_INFO,
-    POINTS,
-    RECT_IMAGE,
-    RECT_INFO,
-    RIGHT_IMAGE,
-    RIGHT_INFO,
-    Topic,
-)
+from head_vision.runtime.topics import Topic
 
-MATCHED = (DISPARITY, DEPTH, POINTS)
+MATCHED = (topics.DISPARITY, topics.DEPTH, topics.POINTS)
 
 
 class Settings(FrameSettings):
@@ -41,10 +29,16 @@ class Stereo(FrameStage[Settings]):
     settings_type = Settings
 
     def __init__(self, settings: Settings, port: Port) -> None:
-        super().__init__(settings, port, (LEFT_IMAGE, RIGHT_IMAGE), (LEFT_INFO, RIGHT_INFO), settings.rig)
+        super().__init__(
+            settings,
+            port,
+            (topics.LEFT_IMAGE, topics.RIGHT_IMAGE),
+            (topics.LEFT_INFO, topics.RIGHT_INFO),
+            settings.rig,
+        )
         self.needs_joints = bool(self.head and self.head.verging(settings.rig))
         if not self.needs_joints:
-            self.paused.add(HEAD_JOINT_STATES)
+            self.paused.add(topics.HEAD_JOINT_STATES)
         self.reset()
 
     def reset(self) -> None:
@@ -57,10 +51,13 @@ class Stereo(FrameStage[Settings]):
 
     def process(self, frame: Frame) -> bool:
         port, header = self.port, frame.header
-        if not self.has_subscribers(*MATCHED, RECT_IMAGE, RECT_INFO):
+        if not self.has_subscribers(*MATCHED, topics.RECT_IMAGE, topics.RECT_INFO):
             self.state = OK, "nobody reads the results"
             return False
-        cameras = self._camera(LEFT_IMAGE, LEFT_INFO), self._camera(RIGHT_IMAGE, RIGHT_INFO)
+        cameras = (
+            self._camera(topics.LEFT_IMAGE, topics.LEFT_INFO),
+            self._camera(topics.RIGHT_IMAGE, topics.RIGHT_INFO),
+        )
         if self._rig is None or self._rig.cameras != cameras:
             self._rig = StereoRig(
                 cameras[0], cameras[1], self.head, rig=self.settings.rig, align_rows=self.settings.align_rows
@@ -69,26 +66,26 @@ class Stereo(FrameStage[Settings]):
             raise Waiting(
                 f"the vergence is unknown: head/joint_states has no {missing[0]} at the image's stamp"
             )
-        left, right = self.rgb(frame.parts[LEFT_IMAGE]), self.rgb(frame.parts[RIGHT_IMAGE])
+        left, right = self.rgb(frame.parts[topics.LEFT_IMAGE]), self.rgb(frame.parts[topics.RIGHT_IMAGE])
         pair = self._rig.rectify(to_grey(left), to_grey(right), frame.joints)
         left_frame = LeftFrame(pair.geometry, cameras[0])
         geometry = left_frame.geometry
         image = cameras[0].resample(left, geometry.camera)
 
-        port.publish(RECT_INFO, convert.camera_info(header, geometry.camera))
-        if self.has_subscribers(RECT_IMAGE):
-            port.publish(RECT_IMAGE, convert.image(header, image))
+        port.publish(topics.RECT_INFO, convert.camera_info(header, geometry.camera))
+        if self.has_subscribers(topics.RECT_IMAGE):
+            port.publish(topics.RECT_IMAGE, convert.image(header, image))
         if not self.has_subscribers(*MATCHED):
             return True
         disparity = left_frame.disparity(pair.metric(self._matcher.match(pair.left, pair.right)))
         self.figures["disparities"] = len(self._matcher.searched)
-        if self.has_subscribers(DISPARITY):
+        if self.has_subscribers(topics.DISPARITY):
             bounds = left_frame.bounds(self._matcher.searched)
-            port.publish(DISPARITY, results.disparity_image(header, disparity, geometry, bounds))
-        if self.has_subscribers(DEPTH):
-            port.publish(DEPTH, convert.image(header, geometry.depth(disparity)))
-        if self.has_subscribers(POINTS):
-            port.publish(POINTS, convert.cloud(header, geometry.cloud(disparity), image))
+            port.publish(topics.DISPARITY, results.disparity_image(header, disparity, geometry, bounds))
+        if self.has_subscribers(topics.DEPTH):
+            port.publish(topics.DEPTH, convert.image(header, geometry.depth(disparity)))
+        if self.has_subscribers(topics.POINTS):
+            port.publish(topics.POINTS, convert.cloud(header, geometry.cloud(disparity), image))
         return True
 
     def _camera(self, image: Topic[msg.AnyImage], info: Topic[msg.CameraInfo]) -> Camera:

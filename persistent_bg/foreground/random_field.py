@@ -13,7 +13,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from head_core.belief import propagate
+from head_core.belief_propagation import propagate
 from head_core.errors import InputError
 from persistent_bg.foreground.features import FieldFeatures
 

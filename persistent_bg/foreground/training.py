@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import cv2
 import numpy as np
 
-from head_core.belief import propagate
+from head_core.belief_propagation import propagate
 from head_core.errors import InputError
 from head_core.head import Joints
 from persistent_bg.foreground.detector import ForegroundDetector

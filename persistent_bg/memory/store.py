@@ -20,9 +20,9 @@ from head_core.images import check_image, to_grey, to_rgb
 from head_core.profile import Profile
 from persistent_bg.memory import store_format
 from persistent_bg.memory.compatibility import camera_difference, head_difference
+from persistent_bg.memory.downscaled_cameras import DownscaledCameras
 from persistent_bg.memory.store_file import StoreError, StoreFile, set_aside
 from persistent_bg.memory.store_format import IMAGE_COLUMNS, Damage, parse
-from persistent_bg.memory.working_cameras import WorkingCameras
 
 MAX_VIEWS = 10_000
 UNDO_DEPTH = 5  # edits
@@ -304,7 +304,7 @@ class BackgroundStore:
             except (LookupError, TypeError, ValueError) as error:
                 raise Damage(f"its camera or head cannot be read: {error}") from None
             self.activity()
-        self.cameras = WorkingCameras(self.camera)
+        self.cameras = DownscaledCameras(self.camera)
 
     def _query(self, statement: str, *values: object) -> list[Any]:
         with self.reading():

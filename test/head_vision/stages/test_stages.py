@@ -17,7 +17,7 @@ from head_vision.runtime import messages as msg
 from head_vision.runtime.bus import Bus
 from head_vision.runtime.node_spec import NodeSpec
 from head_vision.runtime.stage import ERROR
-from head_vision.sim import lessons
+from head_vision.sim import taught_rooms
 from head_vision.sim.settings import SceneSettings
 from persistent_bg import BackgroundStore
 
@@ -261,7 +261,7 @@ def test_another_clients_goal_ends_a_behaviour_that_waits_for_a_result(bus, beha
 
 
 def test_homing_after_the_base_has_turned_offsets_no_absolute_joint(bus, tmp_path):
-    lessons.teach(Head.load("armar3"), SceneSettings(), tmp_path / "room.db").close()
+    taught_rooms.teach(Head.load("armar3"), SceneSettings(), tmp_path / "room.db").close()
     sim = start(bus, "armar3", MEMORY[:1] + MOTION, tmp_path / "room.db")
     assert ask(bus, "home").error == ""
     turn_base(sim, 0.52)

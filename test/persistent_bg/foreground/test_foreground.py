@@ -6,7 +6,7 @@ import pytest
 from scipy.special import logsumexp
 
 from head_core import Camera
-from head_vision.sim import lessons
+from head_vision.sim import taught_rooms
 from persistent_bg import ActivityMap, BackgroundStore, ForegroundDetector
 from persistent_bg.foreground import paper_features, training
 from persistent_bg.foreground.features import FieldFeatures
@@ -110,7 +110,7 @@ def test_the_simulated_figure_is_found_through_parallax(bisight_room, preset, li
         f_measure(
             [
                 (detector.detect(image, joints).mask, truth)
-                for image, joints, truth in lessons.lessons(bisight_room.head, scene, 10, 0.4)
+                for image, joints, truth in taught_rooms.lessons(bisight_room.head, scene, 10, 0.4)
             ]
         )
         > least
@@ -124,7 +124,7 @@ def test_the_empty_simulated_room_stays_empty(bisight_room):
         np.mean(
             [
                 detector.detect(image, joints).mask.mean()
-                for image, joints, _ in lessons.lessons(bisight_room.head, scene, 15, 1.0)
+                for image, joints, _ in taught_rooms.lessons(bisight_room.head, scene, 15, 1.0)
             ]
         )
         < 0.001

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from head_core import Camera, Head
-from head_vision.sim import lessons
+from head_vision.sim import taught_rooms
 from head_vision.sim.settings import SceneSettings
 from head_vision.sim.world import World
 from persistent_bg import BackgroundStore, Localizer
@@ -98,7 +98,7 @@ def test_a_camera_off_the_pan_axis_and_the_covariance(bisight_room):
     localizer = Localizer(bisight_room.store)
     scene = bisight_room.scene.model_copy(update={"figure": True, "light_change": 1.0})
     errors, distances = [], []
-    for image, joints, _ in lessons.lessons(bisight_room.head, scene, 30, reach=1.0):
+    for image, joints, _ in taught_rooms.lessons(bisight_room.head, scene, 30, reach=1.0):
         pose = localizer.locate(image, {"verge_left": 0.0})
         errors.append(np.degrees(np.linalg.norm(miss(pose, joints))))
         distances.append(miss(pose, joints) @ np.linalg.solve(pose.covariance, miss(pose, joints)))
@@ -123,7 +123,7 @@ def test_parallax_shows_that_the_base_has_moved(bisight_room, shift):
 
 def test_the_armar_solves_two_of_its_joints_and_needs_the_others(tmp_path):
     head, scene = Head.load("armar3"), SceneSettings(seed=4)
-    localizer = Localizer(lessons.teach(head, scene, tmp_path / "room.db"))
+    localizer = Localizer(taught_rooms.teach(head, scene, tmp_path / "room.db"))
     known = {"neck_pitch": 0.03, "neck_roll": 0.1, "eye_tilt": 0.1, "eye_left": -0.08}
     with World(head, scene) as world:
         world.set(true := known | {"neck_yaw": 0.25, "head_tilt": -0.2})

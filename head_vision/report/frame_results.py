@@ -11,25 +11,10 @@ from head_core import Camera
 from head_core.errors import InputError
 from head_core.geometry import wrap
 from head_vision.report import drawing
-from head_vision.runtime import convert, results
+from head_vision.runtime import convert, results, topics
 from head_vision.runtime import messages as msg
 from head_vision.runtime.messages import SECOND
-from head_vision.runtime.topics import (
-    DISPARITY,
-    FOREGROUND_KNOWN,
-    FOREGROUND_MASK,
-    FOREGROUND_REGIONS,
-    HEAD_POSE,
-    IMAGE_RAW,
-    LEFT_INFO,
-    OBJECT,
-    OBJECT_LABELS,
-    RECT_IMAGE,
-    RECT_INFO,
-    TRUE_JOINT_STATES,
-    ByTopic,
-    Topic,
-)
+from head_vision.runtime.topics import ByTopic, Topic
 from head_vision.sim.settings import FIGURE
 
 FEWEST_OPEN = 8  # moments kept whatever their age, since results lag by frames as well as by time
@@ -63,23 +48,23 @@ COLUMNS = (
 
 # For each column of text: the result that gives it, and what is missing.
 REASONS: dict[str, tuple[Topic, str]] = {
-    "object_reason": (OBJECT, "no object"),
-    "pose_reason": (HEAD_POSE, "no pose"),
-    "foreground_reason": (FOREGROUND_REGIONS, "foreground unknown"),
+    "object_reason": (topics.OBJECT, "no object"),
+    "pose_reason": (topics.HEAD_POSE, "no pose"),
+    "foreground_reason": (topics.FOREGROUND_REGIONS, "foreground unknown"),
 }
 
 
 @dataclass
-class Moment:
-    """`parts` are by topic, without a rig. IMAGE_RAW and TRUE_FIGURE are of the widest rig's left camera; the
-    rectified images and TRUE_OBJECTS are of the narrowest."""
+class FrameResults:
+    """`parts` are by topic, without a rig. IMAGE_RAW and TRUE_FIGURE are of the widest rig's left camera;
+    the rectified images and TRUE_OBJECTS are of the narrowest."""
 
     stamp: int
     parts: ByTopic
     raw_info: msg.CameraInfo | None = None  # of the narrowest rig's left camera
 
-    def has(self, *topics: Topic) -> bool:
-        return all(topic in self.parts for topic in topics)
+    def has(self, *needed: Topic) -> bool:
+        return all(topic in self.parts for topic in needed)
 
     def array(self, topic: Topic[msg.Image]) -> np.ndarray:
         return convert.to_array(self.parts[topic])
@@ -95,27 +80,29 @@ class Moment:
 
     def pictures(self, truth: bool = True) -> dict[str, np.ndarray]:
         pictures = {}
-        if self.has(RECT_IMAGE, RECT_INFO, OBJECT_LABELS, OBJECT):
-            found = self.parts[OBJECT]
-            image = convert.to_rgb(self.parts[RECT_IMAGE])
+        if self.has(topics.RECT_IMAGE, topics.RECT_INFO, topics.OBJECT_LABELS, topics.OBJECT):
+            found = self.parts[topics.OBJECT]
+            image = convert.to_rgb(self.parts[topics.RECT_IMAGE])
             box = (
                 Box(convert.to_pose(found.box_pose), convert.to_vector(found.box_size))
                 if found.found
                 else None
             )
             pictures["segmentation"] = drawing.segmentation(
-                image, self.array(OBJECT_LABELS), box, self._camera().project
+                image, self.array(topics.OBJECT_LABELS), box, self._camera().project
             )
-        elif self.has(RECT_IMAGE):
-            pictures["segmentation"] = convert.to_rgb(self.parts[RECT_IMAGE])
-        if self.has(DISPARITY, RECT_INFO):
+        elif self.has(topics.RECT_IMAGE):
+            pictures["segmentation"] = convert.to_rgb(self.parts[topics.RECT_IMAGE])
+        if self.has(topics.DISPARITY, topics.RECT_INFO):
             pictures["disparity"] = drawing.disparity(
-                results.to_disparity(self.parts[DISPARITY], self.parts[RECT_INFO])[0]
+                results.to_disparity(self.parts[topics.DISPARITY], self.parts[topics.RECT_INFO])[0]
             )
-        if self.has(IMAGE_RAW, FOREGROUND_MASK, FOREGROUND_KNOWN, FOREGROUND_REGIONS):
+        if self.has(
+            topics.IMAGE_RAW, topics.FOREGROUND_MASK, topics.FOREGROUND_KNOWN, topics.FOREGROUND_REGIONS
+        ):
             seen = results.to_foreground(self.parts, {})
             pictures["foreground"] = drawing.foreground(
-                convert.to_rgb(self.parts[IMAGE_RAW]),
+                convert.to_rgb(self.parts[topics.IMAGE_RAW]),
                 seen.mask,
                 seen.known,
                 [each.box for each in seen.regions],
@@ -129,10 +116,10 @@ class Moment:
 
         If it overlaps none, the only object, or else the one at the image's centre.
         """
-        if not self.has(OBJECT_LABELS, TRUE_OBJECTS, RECT_INFO):
+        if not self.has(topics.OBJECT_LABELS, TRUE_OBJECTS, topics.RECT_INFO):
             return None
         truth = self.array(TRUE_OBJECTS)
-        mask = self.array(OBJECT_LABELS) == 2
+        mask = self.array(topics.OBJECT_LABELS) == 2
         if self.raw_info is not None:
             truth = convert.to_camera(self.raw_info).resample(truth, self._camera(), blend=False)
         if truth.shape != mask.shape:
@@ -149,12 +136,12 @@ class Moment:
         return label, np.count_nonzero(mask & (truth == label)) / np.count_nonzero(mask | (truth == label))
 
     def _camera(self) -> Camera:
-        return convert.to_camera(self.parts[RECT_INFO])
+        return convert.to_camera(self.parts[topics.RECT_INFO])
 
     def _stereo(self) -> Row:
-        if not self.has(DISPARITY):
+        if not self.has(topics.DISPARITY):
             return {}
-        message = self.parts[DISPARITY]
+        message = self.parts[topics.DISPARITY]
         sample = convert.to_array(message.image)[::8, ::8]
         valid = sample[sample > 0]
         return {"disparity_density": valid.size / sample.size} | (
@@ -162,9 +149,9 @@ class Moment:
         )
 
     def _object(self) -> Row:
-        if not self.has(OBJECT):
+        if not self.has(topics.OBJECT):
             return {}
-        found = self.parts[OBJECT]
+        found = self.parts[topics.OBJECT]
         row: Row = {"fixation_id": found.fixation_id}
         if found.found:
             numbers = (
@@ -178,14 +165,18 @@ class Moment:
         return row | ({"iou": overlap[1]} if (overlap := self.overlap()) else {})
 
     def _pose(self) -> Row:
-        if not self.has(HEAD_POSE):
+        if not self.has(topics.HEAD_POSE):
             return {}
-        joints = convert.to_joints(self.parts[HEAD_POSE])
+        joints = convert.to_joints(self.parts[topics.HEAD_POSE])
         row: Row = {
             "localized": int(bool(joints)),
             **dict(zip(("pan_deg", "tilt_deg"), np.degrees(list(joints.values())), strict=False)),
         }
-        true = convert.to_joints(self.parts[TRUE_JOINT_STATES]) if self.has(TRUE_JOINT_STATES) else {}
+        true = (
+            convert.to_joints(self.parts[topics.TRUE_JOINT_STATES])
+            if self.has(topics.TRUE_JOINT_STATES)
+            else {}
+        )
         if joints and joints.keys() <= true.keys():
             row["angle_error_deg"] = np.degrees(
                 np.linalg.norm(wrap([joints[name] - true[name] for name in joints]))
@@ -193,13 +184,13 @@ class Moment:
         return row
 
     def _foreground(self) -> Row:
-        if not self.has(FOREGROUND_MASK, FOREGROUND_KNOWN, FOREGROUND_REGIONS):
+        if not self.has(topics.FOREGROUND_MASK, topics.FOREGROUND_KNOWN, topics.FOREGROUND_REGIONS):
             return {}
-        mask = self.array(FOREGROUND_MASK) > 0
+        mask = self.array(topics.FOREGROUND_MASK) > 0
         row: Row = {
-            "known_share": _count(self.array(FOREGROUND_KNOWN)) / mask.size,
+            "known_share": _count(self.array(topics.FOREGROUND_KNOWN)) / mask.size,
             "foreground_share": _count(mask) / mask.size,
-            "regions": len(self.parts[FOREGROUND_REGIONS].regions),
+            "regions": len(self.parts[topics.FOREGROUND_REGIONS].regions),
         }
         if self.has(TRUE_FIGURE):
             truth = self.array(TRUE_FIGURE)
@@ -217,13 +208,13 @@ class Moment:
 class Collector:
     """Groups messages by stamp, and hands on each group once it is `horizon` seconds old."""
 
-    def __init__(self, horizon: float, done: Callable[[Moment], None]) -> None:
+    def __init__(self, horizon: float, done: Callable[[FrameResults], None]) -> None:
         self._horizon, self._done = horizon * SECOND, done
         self._open: dict[int, ByTopic] = {}
         self._raw_info: msg.CameraInfo | None = None
 
     def add(self, topic: Topic, message: msg.Stamped) -> None:
-        if topic == LEFT_INFO and isinstance(message, msg.CameraInfo):
+        if topic == topics.LEFT_INFO and isinstance(message, msg.CameraInfo):
             self._raw_info = message
             return
         stamp = convert.stamp_of(message)
@@ -234,7 +225,7 @@ class Collector:
 
     def flush(self, ripe: Callable[[int], bool] = lambda _: True) -> None:
         for stamp in sorted(filter(ripe, self._open)):
-            self._done(Moment(stamp, self._open.pop(stamp), self._raw_info))
+            self._done(FrameResults(stamp, self._open.pop(stamp), self._raw_info))
 
 
 def _count(values: np.ndarray) -> int:

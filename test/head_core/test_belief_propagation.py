@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logsumexp
 
-from head_core.belief import propagate
+from head_core.belief_propagation import propagate
 
 seeds = st.integers(0, 10_000)
 

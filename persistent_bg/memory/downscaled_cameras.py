@@ -11,7 +11,7 @@ WORKING_PIXELS = 120_000
 WIDEST_MARGIN = 0.25  # share of each side
 
 
-class WorkingCameras:
+class DownscaledCameras:
     """`small` is the camera shrunk by a whole factor, `pinhole` is that without distortion, and
     `cells` is half of `small`: the grid of the foreground field."""
 
