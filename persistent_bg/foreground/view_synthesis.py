@@ -13,6 +13,7 @@ from persistent_bg.memory.sphere import spaced
 DARK = np.float32(12)  # grey levels added before a logarithm, so that black stays finite and quiet
 HARMLESS_SHIFT = 2.0  # pixels by which a point at one metre moves
 MOST_VIEWS, RIVALS = 8, 4  # that fill the picture, and that may also replace what is filled
+GAIN_SAMPLES = 300  # pixels at the most, which fix a median to a fraction of a percent
 LEAST_OVERLAP = 20  # samples from which a view's exposure is matched to the others, and not to the image
 BETTER = 0.8  # share of the mismatch that a rival must stay under
 SMEAR_GAIN = 1.01  # factor by which a longer smear must fit better
@@ -57,7 +58,9 @@ def synthesize(memory: Keyframes, pose: np.ndarray, seen: np.ndarray) -> Synthes
             else (seen, inside[::4, ::4].copy())
         )
         gain = exposure_gain(
-            *(planes[:, ::4, ::4].transpose(1, 2, 0) for planes in (target, colours)), usable
+            *(planes[:, ::4, ::4].transpose(1, 2, 0) for planes in (target, colours)),
+            usable,
+            stride=1 + np.count_nonzero(usable) // GAIN_SAMPLES,
         )
         colours *= gain[:, None, None]
         taken = inside & ~known

@@ -113,7 +113,7 @@ class Maintenance:
         if not covered.any():
             return False
         old, rest = store.image(record.id), seen & ~covered
-        gain = exposure_gain(old, new, rest)
+        gain = exposure_gain(old, new, rest, stride=7)
         old[covered] = np.clip(new[covered] * gain, 0, 255)
         rotation = np.reshape(record.rotation, (3, 3)) if record.rotation else None
         store.add(

@@ -28,7 +28,8 @@ def sweep_stops(camera: Camera, lower: Sequence[float], upper: Sequence[float]) 
 
 def changed(image: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Where two aligned pictures show different things, exposure and thin slivers aside."""
-    gain = exposure_gain(image, other, np.ones(image.shape[:2], bool), dark=8.0).tolist()
+    grid = np.s_[::8, ::8]
+    gain = exposure_gain(image[grid], other[grid], np.ones(image[grid].shape[:2], bool), dark=8.0).tolist()
     side = max(3, len(image) // 96) | 1
     ours = cv2.blur(image, (side, side))
     theirs = cv2.blur(cv2.multiply(other, (*gain, 0)), (side, side))
