@@ -40,9 +40,8 @@ def synthesize(memory: Keyframes, pose: np.ndarray, seen: np.ndarray) -> Synthes
     expected, known = np.zeros_like(seen), np.zeros(seen.shape[1:], bool)
     keyframes, white = memory.nearest(pose[:3, :3]), np.full(3, 255, np.float32)
     for rank, keyframe in enumerate(_spread(keyframes)):
-        rival = keyframe.record.view == keyframes[0].record.view or (
-            rank < RIVALS and memory.may_have_parallax(keyframe)
-        )
+        same_view = keyframe.record.view == keyframes[0].record.view
+        rival = same_view or (rank < RIVALS and memory.may_have_parallax(keyframe))
         if known.all() and not rival:
             break
         settled = known
@@ -50,11 +49,12 @@ def synthesize(memory: Keyframes, pose: np.ndarray, seen: np.ndarray) -> Synthes
             wrong = _mismatch(seen, expected)
             settled = known & (cv2.dilate(wrong, None) < CLOSE_ENOUGH)
         colours, inside = render(memory, keyframe, pose, settled)
-        # Each view has its own exposure. The overlap with the others tells it best.
+        # Each view has its own exposure. The overlap with the others tells it best, unless
+        # it is another appearance, which shows something else there.
         shared = inside[::4, ::4] & known[::4, ::4]
         target, usable = (
             (expected, shared)
-            if np.count_nonzero(shared) > LEAST_OVERLAP
+            if not same_view and np.count_nonzero(shared) > LEAST_OVERLAP
             else (seen, inside[::4, ::4].copy())
         )
         gain = exposure_gain(

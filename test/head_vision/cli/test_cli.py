@@ -269,7 +269,7 @@ def test_files_that_cannot_be_read_or_written_get_their_cause(texture, tmp_path)
 def test_too_little_memory_is_named(tmp_path):
     files.write_image(image := tmp_path / "large.png", np.zeros((4000, 8000), np.uint8))
     limit = (
-        "import resource, head_vision.stills; pages = int(open('/proc/self/statm').read().split()[0]); "
+        "import resource, head_vision.cli.stills; pages = int(open('/proc/self/statm').read().split()[0]); "
         "resource.setrlimit(resource.RLIMIT_AS, (pages * resource.getpagesize() + 10**8,) * 2)"
     )
     ended = command(

@@ -138,7 +138,7 @@ def test_the_armar_solves_two_of_its_joints_and_needs_the_others(tmp_path):
     [
         (0.1, (0, 0.1, 0), False),
         (0.1, (0, 0.1, 0), True),
-        (0.4, (0, 0.1, 0), True),
+        (0.4, (0, 0.07, 0), True),
         (0.55, (0.1, 0, 0), False),
     ],
 )
