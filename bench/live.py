@@ -40,7 +40,7 @@ def usage(child):
 
 
 def nodes(options):
-    bag, store = recording(LOOP)
+    bag, store = recording(1 + LOOP)
     shutil.copy(store, scratch("live.db"))
     specs = {
         each.node: each for each in suite_nodes("bisight", STEREO + MEMORY, store=str(scratch("live.db")))
@@ -55,8 +55,10 @@ def nodes(options):
             (topic, bytearray(typestore().serialize_cdr(message, kinds[topic])))
             for topic, _, message in recorded.messages(kinds)
         ]
+    # The first second is left out, since the head is not yet homed in it.
+    shifted = ((stamp_in(data) - SECOND, topic, data) for topic, data in script)
     script = sorted(
-        ((stamp_in(data), topic, data) for topic, data in script if stamp_in(data) < (1 + LOOP) * SECOND),
+        (entry for entry in shifted if SECOND <= entry[0] < (1 + LOOP) * SECOND),
         key=lambda entry: entry[0],
     )
     with Processes(scratch("logs")) as children, children.context() as context:

@@ -192,7 +192,7 @@ def open_and_use(path):
     start = time.perf_counter()
     opened = BackgroundStore.open(path)
     detector = ForegroundDetector(opened)
-    detector.localizer.prepare()
+    detector.localizer.method.prepare()
     print(time.perf_counter() - start)
     for record in opened.records()[::2]:
         detector.detect(opened.image(record.id), record.joints)
