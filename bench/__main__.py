@@ -15,6 +15,7 @@ PARTS = {
     "commands": "interfaces:commands",
     "replay": "interfaces:replay",
     "nodes": "live:nodes",
+    "sensors": "sensors:sensors",
     "objects": "objects:objects",
     "explore": "objects:explore",
     "room": "rooms:room",

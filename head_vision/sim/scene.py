@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import cv2
-import mujoco
 import numpy as np
 from numpy.random import Generator
 
@@ -12,6 +11,7 @@ from head_core import Camera, Head, InputError
 from head_core.geometry import rotation_about
 from head_vision.sim import textures
 from head_vision.sim.person import LIMBS
+from head_vision.sim.renderer import mujoco
 from head_vision.sim.settings import SceneSettings
 
 # Without this MuJoCo drops visuals and optical links, and refuses links without inertia.
@@ -77,25 +77,24 @@ def build(head: Head, settings: SceneSettings) -> Any:
         raise InputError(f"the simulator cannot load {head.profile.urdf} or the scans: {error}") from None
 
 
+def add_material(spec: Any, image: np.ndarray, flat: bool = False) -> str:
+    """On every face of a solid or, if `flat`, by a plane's or a mesh's own coordinates."""
+    name = f"surface_{len(spec.textures)}"
+    faces = image if flat else np.tile(image.swapaxes(0, 1)[:, ::-1], (6, 1, 1))
+    kind = mujoco.mjtTexture.mjTEXTURE_2D if flat else mujoco.mjtTexture.mjTEXTURE_CUBE
+    texture = spec.add_texture(name=name, type=kind, width=faces.shape[1], height=faces.shape[0], nchannel=3)
+    texture.data = faces.tobytes()
+    spec.add_material(name=name, specular=0).textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = name
+    return name
+
+
 class _Builder:
     def __init__(self, spec: Any, rng: Generator) -> None:
         self.spec, self.rng = spec, rng
 
-    def material(self, image: np.ndarray, flat: bool = False) -> str:
-        """On every face of a solid or, if `flat`, by a plane's or a mesh's own coordinates."""
-        name = f"surface_{len(self.spec.textures)}"
-        faces = image if flat else np.tile(image.swapaxes(0, 1)[:, ::-1], (6, 1, 1))
-        kind = mujoco.mjtTexture.mjTEXTURE_2D if flat else mujoco.mjtTexture.mjTEXTURE_CUBE
-        texture = self.spec.add_texture(
-            name=name, type=kind, width=faces.shape[1], height=faces.shape[0], nchannel=3
-        )
-        texture.data = faces.tobytes()
-        self.spec.add_material(name=name, specular=0).textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = name
-        return name
-
     def panel(self, centre: Any, right: Any, up: Any, half: Any, image: np.ndarray) -> None:
         frame = {"xyaxes": (*right, *up), "type": mujoco.mjtGeom.mjGEOM_PLANE, "size": (*half, 10)}
-        self.spec.worldbody.add_geom(pos=centre, material=self.material(image, flat=True), **frame)
+        self.spec.worldbody.add_geom(pos=centre, material=add_material(self.spec, image, flat=True), **frame)
 
     def box(self, centre: Any, half: Any, yaw: float, material: str) -> None:
         self.spec.worldbody.add_geom(type=BOX, pos=centre, size=half, quat=_about_z(yaw), material=material)
@@ -146,12 +145,17 @@ class _Builder:
             height = rng.uniform(0.8, 1.0) if width < 0.2 else rng.uniform(0.4, 1.0)
             image = textures.shelves(rng, 256) if rng.random() < 0.6 else textures.label(rng, 256)
             centre = distance * np.cos(bearing), distance * np.sin(bearing), height
-            self.box(centre, (0.14, width, height), bearing + rng.uniform(-0.3, 0.3), self.material(image))
+            self.box(
+                centre,
+                (0.14, width, height),
+                bearing + rng.uniform(-0.3, 0.3),
+                add_material(self.spec, image),
+            )
 
     def table(self, top: float) -> None:
         half, wood = np.array([0.38, 0.55]), textures.wood(self.rng, 1024)
         self.panel((*TABLE_CENTRE, top), (1, 0, 0), (0, 1, 0), half, wood)
-        frame = self.material(wood[:128, :128])
+        frame = add_material(self.spec, wood[:128, :128])
         self.box((*TABLE_CENTRE, top - 0.021), (*half, 0.02), 0, frame)
         for corner in ((1, 1), (1, -1), (-1, 1), (-1, -1)):
             self.box(
@@ -180,9 +184,12 @@ class _Builder:
             body.pos, body.quat = (*at, top), _about_z(yaw)
 
     def figure(self, scale: float) -> None:
-        looks = {part: self.material(textures.cloth(self.rng, 128)) for part in ("shirt", "trousers")}
-        looks["skin"] = self.material(
-            textures.plain(self.rng, 128, np.array([225, 170, 140]) * self.rng.uniform(0.4, 1), 0.06)
+        looks = {
+            part: add_material(self.spec, textures.cloth(self.rng, 128)) for part in ("shirt", "trousers")
+        }
+        looks["skin"] = add_material(
+            self.spec,
+            textures.plain(self.rng, 128, np.array([225, 170, 140]) * self.rng.uniform(0.4, 1), 0.06),
         )
         for index, limb in enumerate(LIMBS):
             body = self.spec.worldbody.add_body(name=f"figure_{index}", mocap=True)
@@ -193,7 +200,9 @@ class _Builder:
         """Adds a carton or a tin, and returns its footprint."""
         rng = self.rng
         base = textures.colour(self.rng, (0.45, 0.9), (0.5, 0.95))
-        look = self.material((base + contrast * (textures.label(rng, 256, base) - base)).astype(np.uint8))
+        look = add_material(
+            self.spec, (base + contrast * (textures.label(rng, 256, base) - base)).astype(np.uint8)
+        )
         height = rng.uniform(0.035, 0.085)
         if rng.random() < 0.55:
             half = rng.uniform((0.04, 0.02), (0.06, 0.033))
@@ -213,7 +222,7 @@ class _Builder:
         vertices = np.fromfile(path, np.float32, 3 * count, offset=16).reshape(-1, 3)
         foot = np.array([*(vertices.min(axis=0) + vertices.max(axis=0))[:2] / 2, vertices[:, 2].min()])
         self.spec.add_mesh(name=path.stem, file=str(path.resolve()))
-        look = self.material(np.ascontiguousarray(picture[..., ::-1]), flat=True)
+        look = add_material(self.spec, np.ascontiguousarray(picture[..., ::-1]), flat=True)
         body.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname=path.stem, pos=-foot, material=look)
         return cv2.convexHull((vertices - foot)[:, :2].astype(np.float32))[:, 0]
 

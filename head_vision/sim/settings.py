@@ -16,6 +16,9 @@ class SceneSettings(Settings):
     figure_size: float = setting(1.0, "Scale of the figure about its chest; a small one floats.", 0.1, 1)
     light_change: float = setting(0.0, "How far exposure, colour, a lamp and the sun vary over time.", 0, 1)
     noise: float = setting(2.0, "Sensor noise in grey levels, at mid grey.", 0, 30)
+    camera_faults: float = setting(
+        0.0, "Blur, exposure, vignetting and distortion that differ between the cameras. 1: cheap ones.", 0, 3
+    )
 
 
 class MechanicsSettings(Settings):

@@ -1,7 +1,7 @@
 """The simulated room as a camera sees it, with the truth beside."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import cv2
 import numpy as np
@@ -9,16 +9,12 @@ import numpy as np
 from head_core import Head
 from head_core.geometry import rigid
 from head_core.head import Joints
-from head_vision.sim import graphics
+from head_vision.sim import scene
 from head_vision.sim.light import Daylight, expose
 from head_vision.sim.person import Walk
+from head_vision.sim.renderer import Renderer, mujoco
+from head_vision.sim.sensors import CameraFaults
 from head_vision.sim.settings import FIGURE, SceneSettings
-
-graphics.require()
-
-import mujoco  # noqa: E402
-
-from head_vision.sim import scene  # noqa: E402
 
 
 @dataclass(frozen=True)
@@ -42,14 +38,10 @@ class World:
 
         size = self.model.vis.global_.offwidth, self.model.vis.global_.offheight
         self._noise = settings.noise * self._rng.standard_normal(4 * size[0] * size[1], np.float32)
-        self._gl = mujoco.GLContext(*size)
-        self._gl.make_current()
-        self._context = mujoco.MjrContext(self.model, mujoco.mjtFontScale.mjFONTSCALE_100)
-        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
-        self._context.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR
-        self._scene = mujoco.MjvScene(self.model, 500)
-        self._option = mujoco.MjvOption()
-        self._option.geomgroup[scene.HEAD_GROUP] = 0
+        self._renderer = Renderer(self.model, self.data)
+        self._renderer.option.geomgroup[scene.HEAD_GROUP] = 0
+        faults = np.random.default_rng([settings.seed, 6])
+        self._faults = {frame: CameraFaults.random(faults, settings.camera_faults) for frame in self.cameras}
         self.set(dict.fromkeys(head.profile.joints, 0.0))
 
     def __enter__(self) -> Self:
@@ -59,9 +51,7 @@ class World:
         self.close()
 
     def close(self) -> None:
-        self._gl.make_current()
-        self._context.free()
-        self._gl.free()
+        self._renderer.close()
 
     def set(self, joints: Joints, time: float = 0.0) -> None:
         """Puts the named joints at their true angles, and the figure and the light at a time."""
@@ -76,12 +66,12 @@ class World:
         self._light = self._daylight.at(
             time, self._walk.body(time)[0][:3, 3].copy() if self.settings.figure else None
         )
-        self._update()
+        self._renderer.update()
 
     def push(self, label: int, shift: np.ndarray) -> None:
         """Moves an object by so many metres."""
         self.data.mocap_pos[self.model.body(f"object_{label - 1}").mocapid[0]] += shift
-        self._update()
+        self._renderer.update()
 
     def pose(self, link: str) -> np.ndarray:
         """A link in the head's base frame, by MuJoCo's kinematics."""
@@ -106,42 +96,17 @@ class World:
 
     def look(self, frame: str) -> tuple[np.ndarray, np.ndarray]:
         """The noisy colour image of a camera, and its true depth."""
-        picture, depth = self._draw(frame, labelled=False)
+        picture, depth = self._renderer.picture(frame, self.cameras[frame].size)
         pose = np.linalg.solve(self._from_world, self.pose(frame))
         rays = pose[:3, :3] @ np.linalg.inv(self.cameras[frame].matrix)
         noise = self._noise[self._rng.integers(self._noise.size - picture.size) :]
-        through_lens = cv2.GaussianBlur(picture, (3, 3), 0.6)
+        through_lens = self._faults[frame].apply(cv2.GaussianBlur(picture, (3, 3), 0.6), self.cameras[frame])
         return expose(through_lens, depth, rays, pose[:3, 3].copy(), self._light, noise), depth
 
     def labels(self, frame: str) -> np.ndarray:
         """Each pixel's truth: an object's label from 1 up, FIGURE, or 0."""
-        colours, _ = self._draw(frame, labelled=True)
-        table = np.zeros(256, np.uint8)
-        for geom in self._scene.geoms[: self._scene.ngeom]:
-            kind, _, number = self.model.body(self.model.geom_bodyid[geom.objid]).name.partition("_")
-            table[geom.segid + 1] = int(number) + 1 if kind == "object" else FIGURE * (kind == "figure")
-        return table[colours[..., 0]]
-
-    def _update(self) -> None:
-        mujoco.mj_kinematics(self.model, self.data)
-        mujoco.mj_comPos(self.model, self.data)
-        mujoco.mj_camlight(self.model, self.data)
-
-    def _draw(self, frame: str, labelled: bool) -> tuple[np.ndarray, np.ndarray]:
-        view: Any = mujoco.MjvCamera()
-        view.type = mujoco.mjtCamera.mjCAMERA_FIXED
-        view.fixedcamid = self.model.camera(frame).id
-        mujoco.mjv_updateScene(
-            self.model, self.data, self._option, None, view, mujoco.mjtCatBit.mjCAT_ALL, self._scene
-        )
-        self._scene.flags[mujoco.mjtRndFlag.mjRND_SEGMENT] = self._scene.flags[
-            mujoco.mjtRndFlag.mjRND_IDCOLOR
-        ] = labelled
-        width, height = self.cameras[frame].size
-        colour = np.empty((height, width, 3), np.uint8)
-        buffer = np.empty((height, width), np.float32)
-        self._gl.make_current()
-        mujoco.mjr_render(mujoco.MjrRect(0, 0, width, height), self._scene, self._context)
-        mujoco.mjr_readPixels(colour, buffer, mujoco.MjrRect(0, 0, width, height), self._context)
-        near, far = self.model.vis.map.znear, self.model.vis.map.zfar
-        return cv2.flip(colour, 0), near * far / (near + cv2.flip(buffer, 0) * (far - near))
+        table = np.zeros(self.model.nbody, np.uint8)
+        for body in range(self.model.nbody):
+            kind, _, number = self.model.body(body).name.partition("_")
+            table[body] = int(number) + 1 if kind == "object" else FIGURE * (kind == "figure")
+        return table[self._renderer.bodies(frame, self.cameras[frame].size)[0]]
