@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import model_validator
 
 from active_seg.stereo import semiglobal
-from active_seg.stereo.post_filter import fill_holes, remove_speckles
+from active_seg.stereo.post_filter import fill_holes, keep_correlated, remove_speckles
 from active_seg.stereo.semiglobal import BORDER, DESCRIPTOR
 from active_seg.stereo.subpixel import refine_subpixel
 from head_core.errors import InputError
@@ -32,6 +32,12 @@ class StereoSettings(Settings):
     num_disparities: int = setting(0, "Disparities searched. 0: found for each pair.", 0, MAX_DISPARITIES)
     dense: bool = setting(False, "Fill the holes from the surfaces behind them.")
     uniqueness: float = setting(0.13, "Share by which the best match must beat its rival.", 0, 2)
+    least_correlation: float = setting(
+        0.0,
+        "Of the 5×5 pixels around a match. 0.85 drops the speckle on plain surfaces; 0 skips the check.",
+        0,
+        1,
+    )
     step_penalty: int = setting(14, "Cost of a change of one pixel of disparity.", 0, 60)
     edge_penalty: int = setting(16, "Cost of a larger change at a strong edge.", 0, 120)
     jump_penalty: int = setting(56, "Cost of a larger change on a plain surface.", 0, 120)
@@ -66,7 +72,9 @@ class StereoMatcher:
             return np.full(left.shape, np.nan, np.float32)
         disparity = self._match_over(left, right, ranges)
         refine_subpixel(disparity, left, right)
-        return fill_holes(disparity) if self.settings.dense else disparity
+        if self.settings.least_correlation:
+            keep_correlated(disparity, left, right, self.settings.least_correlation)
+        return cv2.medianBlur(fill_holes(disparity), 5) if self.settings.dense else disparity
 
     def _find_ranges(self, left: np.ndarray, right: np.ndarray, tops: list[int]) -> list[range]:
         """For each strip, the disparities that a small copy of the pair holds there, out of half the width

@@ -9,6 +9,10 @@ from head_core.simd import LANES, add, distance, kernel, less, load, store, wher
 RINGS = (3, 6)  # a pixel's voters lie at these distances, in eight directions
 VOTES_NEEDED = 6
 MARGIN = max(RINGS)
+WINDOW, SMALLEST_PATCH = (
+    (5, 5),
+    1 / 2500,
+)  # that is correlated; share of the image that a correlated patch covers
 
 
 def remove_speckles(winners: np.ndarray, lowest: int) -> np.ndarray:
@@ -50,12 +54,30 @@ def _keep_supported(padded: np.ndarray, lowest: int, out: np.ndarray) -> None:
             row[x] = np.float32(kept[x]) * scale + offset if kept[x] else unknown
 
 
+def keep_correlated(disparity: np.ndarray, left: np.ndarray, right: np.ndarray, least: float) -> None:
+    """Drops, in place, the matches that the grey images themselves do not bear out.
+
+    On a plain surface the paths carry a neighbour's disparity far, or find one in the sensor's noise.
+    """
+    xs, ys = np.meshgrid(*(np.arange(side, dtype=np.float32) for side in disparity.shape[::-1]))
+    ours = left - np.float32(128)
+    theirs = cv2.remap(right - np.float32(128), xs - np.nan_to_num(disparity), ys, cv2.INTER_LINEAR)
+
+    def covariance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return cv2.blur(first * second, WINDOW) - cv2.blur(first, WINDOW) * cv2.blur(second, WINDOW)
+
+    spread = np.sqrt(covariance(ours, ours).clip(0.1) * covariance(theirs, theirs).clip(0.1))
+    kept = ((covariance(ours, theirs) > least * spread) & np.isfinite(disparity)).view(np.uint8)
+    cv2.filterSpeckles(kept, 0, int(SMALLEST_PATCH * kept.size), 1)
+    disparity[kept == 0] = np.nan
+
+
 def fill_holes(disparity: np.ndarray) -> np.ndarray:
     """Every hole filled from the surface behind it. An image without a match stays unknown."""
     filled = _fill_holes(disparity)
     if np.isnan(filled[:, 0]).any():  # rows without a match
         filled = cv2.transpose(_fill_holes(cv2.transpose(filled)))
-    return cv2.medianBlur(filled, 5)
+    return filled
 
 
 @kernel

@@ -150,7 +150,7 @@ class StereoRig:
             camera.remapping(target, rotation)
             for camera, target, rotation in zip(self.cameras, targets, rotations, strict=True)
         ]
-        self._seen = _seen_columns(*self._maps[0]), _seen_columns(*self._maps[1])
+        self._seen = seen_columns(*self._maps[0]), seen_columns(*self._maps[1])
         error = self.rig.vergence_error if self.rig and self.eye_joints else 0.0
         baseline = float(np.linalg.norm(pose[:3, 3]))
         offset = targets[0].cx - targets[1].cx
@@ -180,7 +180,7 @@ class StereoRig:
         return True
 
 
-def _seen_columns(across: np.ndarray, down: np.ndarray) -> np.ndarray:
+def seen_columns(across: np.ndarray, down: np.ndarray) -> np.ndarray:
     height, width = across.shape
     inside = (cv2.inRange(across, -0.5, width - 0.5) & cv2.inRange(down, -0.5, height - 0.5)) > 0
     first = np.where(inside.any(axis=1), inside.argmax(axis=1), width)

@@ -97,3 +97,16 @@ def test_bad_input_is_named(texture):
         StereoMatcher(num_disparities=5000)
     with pytest.raises(ValueError, match="did you mean 'dense'"):
         StereoMatcher(dence=True)
+
+
+def test_the_correlation_check_drops_matches_in_noise_and_keeps_true_ones(texture):
+    rng = np.random.default_rng(0)
+    left, right = (rng.normal(60, 3, (120, 240)).astype(np.uint8) for _ in range(2))
+    left[30:90, 100:160] = right[30:90, 92:152] = texture(60, 60)[..., 0]
+    outside = np.ones(left.shape, bool)
+    outside[27:93, 97:163] = False
+    loose, strict = (
+        StereoMatcher(num_disparities=16, least_correlation=each).match(left, right) for each in (0, 0.85)
+    )
+    assert np.isfinite(loose[outside]).mean() > 0.05 and not np.isfinite(strict[outside]).any()
+    assert np.mean(np.abs(strict[33:87, 103:157] - 8) < 0.5) > 0.95
