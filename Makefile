@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 SEED ?= 0
 
-.PHONY: demo test lint docs install
+.PHONY: demo test lint docs install extras
 
 demo: install
 	$(BIN)/head-vision demo --out out/demo --seed $(SEED)
@@ -18,6 +18,10 @@ lint: install
 
 docs: install
 	$(BIN)/python -m head_vision.reference > docs/reference.md
+
+# PyTorch, transformers and CatBoost, without which the tests of the mask model and of training are skipped.
+extras: install
+	$(PIP) --editable '.[mask-model,train]'
 
 install: .venv/messages
 	@$(BIN)/python -m head_vision.sim.graphics

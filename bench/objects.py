@@ -26,7 +26,7 @@ ABLATIONS = {
     "no priors over time": {"memory": False},
     "no surface model": {"surface": False},
     "no disparity": {"disparity": False},
-    "no creases": {"shape": False},
+    "the ball for a start": {"shape": False},
     "`paper`": {"preset": "paper"},
     "`paper`, no colour (figure 9)": {"preset": "paper", "colour": False},
     "`paper`, no priors over time": {"preset": "paper", "memory": False},

@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from active_seg.proposals.mask_model import DEVIATION, MEAN
+
 
 def sgbm(lowest, count):
     """Its fastest mode."""
@@ -80,3 +82,28 @@ def align_and_subtract(view):
         )
 
     return detect
+
+
+def whole_image_sam(name, bfloat16):
+    """SAM 2 as its makers run it: the whole image at 1024 pixels, one click, and its best-rated mask."""
+    import torch
+    from transformers import Sam2Model
+
+    kind = torch.bfloat16 if bfloat16 else torch.float32
+    network = Sam2Model.from_pretrained(name, dtype=kind)
+
+    @torch.inference_mode()
+    def encode(image):
+        pixels = (cv2.resize(image, (1024, 1024)) - MEAN) / DEVIATION
+        embedded = network.get_image_embeddings(torch.from_numpy(pixels).permute(2, 0, 1)[None].to(kind))
+
+        @torch.inference_mode()
+        def click(pixel):
+            at = torch.tensor(1024 * pixel / image.shape[1::-1], dtype=torch.float32)[None, None, None]
+            answer = network(image_embeddings=embedded, input_points=at)
+            best = answer.pred_masks[0, 0, answer.iou_scores.argmax()].float().numpy()
+            return cv2.resize(best, image.shape[1::-1]) > 0
+
+        return click
+
+    return encode

@@ -13,7 +13,9 @@ LEAST_JUMP = 0.04  # share of the depth
 
 def blurred(values, sigma):
     known = np.isfinite(values).astype(np.float32)
-    return cv2.GaussianBlur(np.nan_to_num(values), (0, 0), sigma) / (cv2.GaussianBlur(known, (0, 0), sigma) + 1e-9)
+    return cv2.GaussianBlur(np.nan_to_num(values), (0, 0), sigma) / (
+        cv2.GaussianBlur(known, (0, 0), sigma) + 1e-9
+    )
 
 
 def faults(frame):
@@ -33,18 +35,42 @@ def faults(frame):
     profiles = cv2.remap(inverse, *maps.astype(np.float32), cv2.INTER_NEAREST, borderValue=np.nan)
     profiles = profiles[profiles[:, 0] > (1 + LEAST_JUMP) * profiles[:, -1]]
     profiles = (profiles - profiles[:, -1:]) / (profiles[:, :1] - profiles[:, -1:])
-    near, far, between = (0.5 * np.sum(each, axis=1) for each in (profiles > 0.5, profiles <= 0.5, abs(profiles - 0.5) < 0.3))
+    near, far, between = (
+        0.5 * np.sum(each, axis=1) for each in (profiles > 0.5, profiles <= 0.5, abs(profiles - 0.5) < 0.3)
+    )
     offsets = (near - far) / 2
-    edges = (np.median(offsets), offsets.std(), between.mean(), 100 * np.isnan(profiles).mean()) if len(profiles) else [np.nan] * 4
+    edges = (
+        (np.median(offsets), offsets.std(), between.mean(), 100 * np.isnan(profiles).mean())
+        if len(profiles)
+        else [np.nan] * 4
+    )
     return speckle, waves, 100 * np.isnan(inverse[objects > 0]).mean(), *edges
 
 
 def sensors(options):
-    sets = {folder.name: read_set(folder) for folder in sorted(options.data.glob("clutter/*"))} if options.data else {}
+    sets = (
+        {folder.name: read_set(folder) for folder in sorted(options.data.glob("clutter/*"))}
+        if options.data
+        else {}
+    )
     for sensor in SENSORS:
-        sets[f"simulated {sensor}"] = [view for seed in range(SEED, SEED + 12) for view in views(seed, 1, sensor=sensor) if view.objects()]
+        sets[f"simulated {sensor}"] = [
+            view
+            for seed in range(SEED, SEED + 12)
+            for view in views(seed, 1, sensor=sensor)
+            if view.objects()
+        ]
     table(
         "Depth faults: medians over the frames",
-        ("", "speckle, mm at 1 m", "waves, mm at 1 m", "holes on objects, %", "swelling, px", "its spread, px", "edge width, px", "holes at edges, %"),
+        (
+            "",
+            "speckle, mm at 1 m",
+            "waves, mm at 1 m",
+            "holes on objects, %",
+            "swelling, px",
+            "its spread, px",
+            "edge width, px",
+            "holes at edges, %",
+        ),
         [(name, *np.nanmedian([faults(frame) for frame in frames], axis=0)) for name, frames in sets.items()],
     )

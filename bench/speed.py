@@ -36,12 +36,24 @@ def ours(size, count, **settings):
     return milliseconds(lambda pair: matcher.match(*pair), pairs(size))
 
 
-def segmenting(size):
+def segmenting(size, mode="still", **settings):
+    """`first` looks after a fixation; `moving` follows a view that shifts by a hundredth of its width."""
     pair = tabletop(*size)
     disparity = pair.metric(StereoMatcher().match(pair.left, pair.right))
-    segmenter = FixationSegmenter(pair.geometry.camera, pair.geometry.baseline)
+    segmenter = FixationSegmenter(pair.geometry.camera, pair.geometry.baseline, **settings)
     segmenter.fixate(np.divide(size, 2))
-    return milliseconds(lambda image: segmenter.update(image, disparity), retakes(pair.left, 9))
+    shift = size[0] // 100 * (mode == "moving")
+    frames = [
+        [np.roll(each, index * shift, axis=1) for each in (image, disparity)]
+        for index, image in enumerate(retakes(pair.left, 9))
+    ]
+
+    def update(frame):
+        if mode == "first":
+            segmenter.fixate(np.divide(size, 2))
+        assert segmenter.update(*frame).object
+
+    return milliseconds(update, frames)
 
 
 def with_threads(count, call, *arguments):
@@ -109,13 +121,12 @@ def segmentation(_):
     rows = []
     for size, narrow in zip(SIZES, with_avx2("segmentation"), strict=True):
         image = tabletop(*size).left
-        one = segmenting(size)
-        two = with_threads(2, segmenting, size)
+        first, still, moving = (segmenting(size, mode) for mode in ("first", "still", "moving"))
         peer = milliseconds(peers.grabcut(image), retakes(image, 2))
-        rows.append((f"{size[0]}×{size[1]}", one, two, narrow, peer, peer / one))
+        rows.append((f"{size[0]}×{size[1]}", first, narrow, still, moving, peer))
     table(
-        "Segmentation, ms for an update",
-        ("size", "one core", "two", "AVX2, one", "GrabCut iteration", "speed-up"),
+        "Segmentation on one core, ms",
+        ("size", "first look", "with AVX2", "update, still", "update, moving", "GrabCut iteration"),
         rows,
     )
 
@@ -203,4 +214,10 @@ if __name__ == "__main__":  # the parts that need a process of their own
     if sys.argv[1] == "open":
         open_and_use(sys.argv[2])
     else:
-        print(*([ours(*case) for case in CASES] if sys.argv[1] == "stereo" else map(segmenting, SIZES)))
+        print(
+            *(
+                [ours(*case) for case in CASES]
+                if sys.argv[1] == "stereo"
+                else [segmenting(size, "first") for size in SIZES]
+            )
+        )

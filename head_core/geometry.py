@@ -34,6 +34,14 @@ def rigid(rotation: ArrayLike | None = None, position: ArrayLike = (0, 0, 0)) ->
     return pose
 
 
+def is_rigid(pose: np.ndarray) -> bool:
+    if pose.shape != (4, 4) or not np.isfinite(pose).all():
+        return False
+    rotation = pose[:3, :3]
+    error = np.abs(rotation @ rotation.T - np.eye(3)).max() + np.abs(pose[3] - (0, 0, 0, 1)).max()
+    return bool(error < 1e-2 and np.linalg.det(rotation) > 0)
+
+
 def transform(pose: np.ndarray, points: ArrayLike) -> np.ndarray:
     return np.asarray(points) @ pose[:3, :3].T + pose[:3, 3]
 

@@ -11,7 +11,7 @@ from head_vision.bringup.environment import PRIVATE_DOMAINS, private_environment
 from head_vision.bringup.suite import rviz_layout, suite_nodes
 from head_vision.runtime.bus import Bus
 from head_vision.runtime.parameters import entries
-from head_vision.runtime.topics import CLICKED_POINT, HARDWARE_COMMANDS
+from head_vision.runtime.topics import CLICKED_POINT, EXCLUDE, HARDWARE_COMMANDS, IGNORE, INCLUDE
 from head_vision.runtime.wiring import NODES, expand
 
 ROOT = Path(__file__).parent.parent
@@ -47,7 +47,7 @@ def test_imports_run_one_way_and_libraries_know_no_ros(package, barred):
 
 # Within a package, each folder or file may import only those before it.
 ORDER = {
-    "active_seg": "stereo segmentation scene objects proposals fixation_segmenter",
+    "active_seg": "stereo segmentation scene objects regions following proposals fixation_segmenter training",
     "persistent_bg": "memory localization activity foreground teaching",
     "head_vision": "files runtime motion sim report stages reference bringup bags nodes demo cli __main__",
 }
@@ -119,7 +119,7 @@ def test_every_input_of_the_suite_has_a_source_of_its_type(name):
     for each in specs:
         for topic in expand(NODES[each.node].subscriptions, Head.load(name)):
             assert (
-                topic in (CLICKED_POINT, HARDWARE_COMMANDS)
+                topic in (CLICKED_POINT, HARDWARE_COMMANDS, INCLUDE, EXCLUDE, IGNORE)
                 or sources[each.resolve(topic.name)] == topic.kind.ros_type
             )
 

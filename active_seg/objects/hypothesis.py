@@ -12,17 +12,15 @@ from active_seg.stereo.geometry import StereoGeometry
 DISPARITY_BIAS = 0.1  # pixels: the part of the matching error that does not average out
 OUTLINE_ERROR = 0.002  # metres by which an imperfect outline moves the centroid
 FEWEST_CELLS = 8  # fewer are noise
-FLAT = 0.004  # metres: what rises less is a pattern on the plane
-LEAST_RAISED = 0.1  # share of its points that must rise more
 DEPTH_SLACK = 0.02  # metres by which an object may be deeper than its outline is wide
 
 
 class NoObject(Exception):
     """The message says why what is at the fixation is no object."""
 
-    def __init__(self, reason: str, labels: np.ndarray | None = None) -> None:
-        super().__init__(reason)
-        self.labels = labels  # of the grid, as far as they are known
+
+class NoDepth(NoObject):
+    """Its mask is known, but not where it is."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class ObjectHypothesis:
     box: Box
     points: np.ndarray  # (n, 3)
     colours: np.ndarray  # (n, 3)
-    confidence: float  # 0 to 1: falls with holes in the disparity, doubt in the labels and a changing outline
+    confidence: float  # the probability that the mask's IoU is 0.75 or more
     settled: bool  # the outline has stopped changing
 
 
@@ -41,13 +39,14 @@ def describe(
     grid: Grid,
     inside: np.ndarray,
     depth: np.ndarray,
+    known: np.ndarray,
     geometry: StereoGeometry,
     plane: Plane | None,
     up: np.ndarray | None,
 ) -> ObjectHypothesis:
-    """The object in these cells. Raises `NoObject` if it is too small, or flat on the plane.
+    """The object in these cells. Raises `NoObject` if it is too small.
 
-    `depth` may be guessed in holes.
+    `depth` may be guessed where it is not `known`.
     """
     rows, columns = np.nonzero(inside & np.isfinite(depth))
     if rows.size < FEWEST_CELLS:
@@ -62,17 +61,14 @@ def describe(
         np.abs(depths - middle) < middle * np.hypot(np.ptp(rays[:, 0]), np.ptp(rays[:, 1])) + DEPTH_SLACK
     )
     points = rays * np.where(plausible, depths, middle)[:, None] @ geometry.rotation
-    measured = plausible & np.isfinite(grid.disparity[rows, columns])
+    measured = plausible & known[rows, columns]
     if measured.sum() < FEWEST_CELLS:
         raise NoObject("too little of what is at the fixation has depth")
-    if plane and np.mean(np.abs(plane.height(points)) > FLAT) < LEAST_RAISED:
-        raise NoObject(f"what is at the fixation rises less than {1e3 * FLAT:g} mm above its support")
     centroid = np.ones(rows.size) @ points / rows.size
     points = points[measured]
     colours = grid.colour[rows[measured], columns[measured]]
-    confidence = np.sqrt(len(points) / np.count_nonzero(inside))
     covariance, box = centroid_covariance(centroid, geometry), fit_box(points, plane, up)
-    return ObjectHypothesis(0, centroid, covariance, box, points, colours, confidence, settled=False)
+    return ObjectHypothesis(0, centroid, covariance, box, points, colours, confidence=0.0, settled=False)
 
 
 def centroid_covariance(centroid: np.ndarray, geometry: StereoGeometry) -> np.ndarray:

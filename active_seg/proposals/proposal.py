@@ -1,14 +1,13 @@
 """The interface between EM and the ways to start it."""
 
-from functools import cache
 from typing import Protocol
 
 import numpy as np
 
 from active_seg.objects.hypothesis import ObjectHypothesis
 from active_seg.segmentation import markov_field
-from active_seg.segmentation.colour_bins import ColourBins
-from active_seg.segmentation.grid import EVERYWHERE, Window
+from active_seg.segmentation.colour_bins import colour_bins
+from active_seg.segmentation.grid import Grid
 from active_seg.segmentation.markov_field import LOG_LABEL_PRIORS, RULED_OUT
 from active_seg.segmentation.observation import Observation
 from active_seg.segmentation.scene_model import (
@@ -20,31 +19,27 @@ from active_seg.segmentation.scene_model import (
 )
 from active_seg.segmentation.settings import SegmentationSettings
 from active_seg.segmentation.track import Track
-
-HUES = SATURATIONS = 10  # the paper's bins
-_colour_bins = cache(ColourBins.even)
+from active_seg.stereo.geometry import StereoGeometry
 
 
 class Proposal:
-    """A first labelling of a window of the grid, and the terms of the Markov field in that window.
+    """A first labelling of a grid, and the terms of the Markov field on it.
 
     The terms here are the paper's. A subclass may add what it knows of the scene.
     """
 
     def __init__(
         self,
-        observation: Observation,
+        grid: Grid,
+        geometry: StereoGeometry,
         settings: SegmentationSettings,
-        has_plane: bool,
+        track: Track,
         marginals: np.ndarray | None,
-        window: Window = EVERYWHERE,
     ) -> None:
         """`marginals` are (label, height, width). With None, EM starts from the last frame's model."""
-        self.settings, self.geometry, self.has_plane = settings, observation.geometry, has_plane
-        self.marginals, self.window, self.grid = marginals, window, observation.grid[window]
-        self.labels = np.zeros(observation.grid.disparity.shape, np.uint8)  # of the whole grid
-        colours = _colour_bins(HUES, SATURATIONS, settings.brightness_bins)
-        self.bins, self._bin_count = colours.of(self.grid.colour), colours.count
+        self.grid, self.geometry, self.settings, self.marginals = grid, geometry, settings, marginals
+        self.has_plane = track.plane is not None
+        self.bins, self._bin_count = colour_bins(grid.colour, settings.brightness_bins)
 
     def statistics(self, marginals: np.ndarray) -> SufficientStatistics:
         return SufficientStatistics.gather(self.grid, self.bins, self._bin_count, marginals)
@@ -70,15 +65,26 @@ class Proposal:
             position[SURFACE] = colour[SURFACE] = -RULED_OUT
         return position, colour
 
-    def select(self, probability: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The object's cells after EM, and the depth of each cell. It may clear strays from `probability`."""
-        return probability > 0.5, self.geometry.depth(self.grid.disparity)
-
-    def accept(self, found: ObjectHypothesis, cells: np.ndarray) -> np.ndarray:
-        """The object's cells that the track may follow. Raises `NoObject` if it cannot be one."""
-        return cells
+    def select(self, probability: np.ndarray) -> np.ndarray:
+        """The object's cells after EM. It may clear strays from `probability`."""
+        return probability > 0.5
 
 
 class Initializer(Protocol):
-    def propose(self, observation: Observation, track: Track) -> Proposal:
-        """Also keeps the track's plane. Raises `NoObject` if nothing is at the fixation."""
+    """Of one fixation, whose track it keeps up to date."""
+
+    labels: np.ndarray | None  # of the last frame's pixels: 1 on the supporting surface
+
+    @property
+    def pending(self) -> bool:
+        """Whether a better proposal is being worked out in the background."""
+
+    def propose(self, observation: Observation) -> Proposal:
+        """Raises `NoObject` if nothing is at the fixation."""
+
+    def accept(
+        self, proposal: Proposal, marginals: np.ndarray, cells: np.ndarray, observation: Observation
+    ) -> ObjectHypothesis:
+        """What EM has found, in metres and with its confidence. Raises `NoObject` if it cannot be one."""
+
+    def close(self) -> None: ...

@@ -1,119 +1,160 @@
-"""The default start: a supporting plane, smooth regions above it, and those merged into one object."""
+"""The default start: the best of several masks, which is then followed."""
 
-import cv2
+from concurrent.futures import Future
+from dataclasses import replace
+
 import numpy as np
 
-from active_seg.objects.hypothesis import NoObject
-from active_seg.proposals.cell_history import CellHistory
-from active_seg.proposals.oversegmentation import ON_PLANE, TABLE, Regions
+from active_seg.following.keyframe import Keyframe
+from active_seg.following.target import Target
+from active_seg.objects.hypothesis import FEWEST_CELLS, NoDepth, NoObject, ObjectHypothesis, describe
+from active_seg.proposals.choice import Choice
+from active_seg.proposals.look import Look
+from active_seg.proposals.mask_model import in_background
+from active_seg.proposals.mask_proposal import MaskProposal
 from active_seg.proposals.proposal import Proposal
-from active_seg.proposals.region_merging import RegionMerger
-from active_seg.proposals.region_proposal import RegionProposal
-from active_seg.scene.plane import heights, metric_plane
-from active_seg.scene.plane_search import find_support
-from active_seg.segmentation.concavity import measure_concavity
-from active_seg.segmentation.grid import (
-    EVERYWHERE,
-    Grid,
-    Window,
-    bounding_window,
-    nested_window,
-    window_around,
-)
+from active_seg.scene.plane import metric_plane
 from active_seg.segmentation.observation import Observation
-from active_seg.segmentation.scene_model import OBJECT
 from active_seg.segmentation.settings import SegmentationSettings
 from active_seg.segmentation.track import Track
-from active_seg.stereo.geometry import StereoGeometry
 
-SURROUNDINGS = 25  # cells around the last mask that are cut into regions again
-MARGIN = 10  # cells around the object's regions that EM may still give to it
-NEAR_ANCHOR = 5  # cells in which the last mask chooses the first region
-STILL_FITS = 0.7  # share of the most cells that a plane has had, below which it is searched again
+ENOUGH_DOUBT = 0.2  # of expected IoU, summed over the frames
+WATCHED = 0.04  # share of the image's width around an empty fixation in which a change brings a new look
 
 
 class RegionInitializer:
-    def __init__(self, settings: SegmentationSettings) -> None:
-        self._settings = settings
-        self._track: Track | None = None  # that the history is of
-        self._history: CellHistory
+    """It looks at a new fixation or correction, and again whenever something has moved there."""
 
-    def propose(self, observation: Observation, track: Track) -> Proposal:
-        grid = observation.grid
-        if track is self._track:
-            self._history.average(grid)
+    def __init__(self, settings: SegmentationSettings, track: Track) -> None:
+        self._settings, self._track = settings, track
+        self._target: Target | None = None
+        self._keyframe: Keyframe | None = None
+        self._outcome: Choice | NoObject  # of the last look
+        self._noise, self._clicks = 0.0, track.clicks  # the latter as they were at that look
+        self._mask_model_job: tuple[Future[Choice], Look] | None = None
+        self._has_asked, self._doubt = not settings.mask_model, 0.0
+        self.labels: np.ndarray | None = None
+
+    @property
+    def pending(self) -> bool:
+        return self._mask_model_job is not None
+
+    def close(self) -> None:
+        if self._mask_model_job:
+            self._mask_model_job[0].cancel()
+        self._mask_model_job = None
+
+    def propose(self, observation: Observation) -> Proposal:
+        if self._clicks is not self._track.clicks:  # a correction
+            self.close()
+            self._target, self._keyframe, self._has_asked = None, None, not self._settings.mask_model
+        elif not (self._settings.memory or self._settings.mask_model):
+            self._target = self._keyframe = None
+        self._join_mask_model()
+        if self._keyframe and self._keyframe.matches(observation):
+            if self._target:
+                self._target.rest()
         else:
-            self._track, self._history, self._plane_cells = track, CellHistory(grid), 0
-        on_plane = self._support(observation, track) if self._settings.surface else None
-        labels = (
-            np.zeros(grid.disparity.shape, np.uint8)
-            if on_plane is None
-            else cv2.medianBlur(on_plane.view(np.uint8), 5)
-        )
-        surroundings = EVERYWHERE if track.mask is None else bounding_window(track.mask, SURROUNDINGS)
-        regions, grown, reason = self._grow(observation, track, surroundings)
-        self._history.vote(grown, regions, surroundings, track.mask)
-        labels[surroundings] = grown
-        if not (grown == OBJECT).any():
-            raise NoObject(reason or "what is at the fixation was no object in the frames before", labels)
-        inner = bounding_window(grown == OBJECT, MARGIN)
-        window = nested_window(surroundings, inner)
-        return RegionProposal(observation, self._settings, labels, window, regions[inner], on_plane)
-
-    def _grow(
-        self, observation: Observation, track: Track, window: Window
-    ) -> tuple[Regions, np.ndarray, str]:
-        """A window's regions, its labels when the object grows from the anchor, and why it does not."""
-        settings, geometry, depth = self._settings, observation.geometry, observation.point[2]
-        grid, concavity = measure_concavity(observation.grid[window], geometry)
-        height = None if track.plane is None else heights(grid, track.plane, geometry)
-        anchor = grid.index(track.anchor)
-        near = self._within_reach(grid, anchor, depth, geometry)
-        regions = Regions.cut(grid, concavity, height, settings.crease_angle, geometry.scale, anchor, near)
-        first = int(regions.labels[anchor])
-        if track.mask is not None:  # the region that covers most of the object there
-            around = window_around(*anchor, NEAR_ANCHOR)
-            first = int(np.bincount(regions.labels[around][track.mask[window][around]], minlength=1).argmax())
-
-        area = np.count_nonzero(regions.labels == first) * (grid.step * depth / geometry.camera.fx) ** 2
-        if first == TABLE:
-            reason = "the fixation is on the supporting surface"
-        elif first < TABLE:
-            reason = "no surface with depth was found at the fixation"
-        elif area > 2 * settings.largest_object**2:
-            reason = f"the surface at the fixation, {depth:.3g} m away, is too large: {area:.2g} m²"
-        else:
-            plane = metric_plane(track.plane, geometry)
-            return (
-                regions,
-                RegionMerger(regions, grid, height, geometry, plane, settings.colour).labels(first),
-                "",
-            )
-        return regions, (regions.labels == TABLE).view(np.uint8), reason
-
-    def _within_reach(
-        self, grid: Grid, anchor: tuple[int, int], depth: float, geometry: StereoGeometry
-    ) -> np.ndarray:
-        """The cells that could be part of an object at the anchor, or that have no depth to tell."""
-        reach = self._settings.largest_object
-        window = window_around(*anchor, int(reach * geometry.camera.fx / depth / grid.step))
-        farthest, nearest = geometry.scale / (depth + reach), geometry.scale / max(depth - reach, 1e-3)
-        near = np.zeros(grid.disparity.shape, bool)
-        near[window] = ~((grid.disparity[window] < farthest) | (grid.disparity[window] > nearest))
-        return near
-
-    def _support(self, observation: Observation, track: Track) -> np.ndarray | None:
-        """The cells on the supporting plane, which is searched again when it no longer fits."""
-        grid, geometry = observation.grid, observation.geometry
-        for searched in (False, True):
-            if searched:
-                track.plane, self._plane_cells = (
-                    find_support(grid, observation.point, geometry, observation.up),
-                    0,
+            self._keyframe = None
+            if not self._has_asked:  # the mask model may still read it when the caller has reused its arrays
+                observation = replace(
+                    observation, image=observation.image.copy(), disparity=observation.disparity.copy()
                 )
-            if track.plane is not None:
-                on_plane = np.abs(heights(grid, track.plane, geometry)) < ON_PLANE
-                if (fitting := int(np.count_nonzero(on_plane))) >= STILL_FITS * self._plane_cells:
-                    self._plane_cells = max(fitting, self._plane_cells)
-                    return on_plane
-        return None
+            self._take(Look(observation, self._settings))
+        if isinstance(self._outcome, NoObject):
+            raise self._outcome.with_traceback(None)
+        assert self._target
+        return MaskProposal(
+            observation, self._settings, self._track, self._outcome.mask, self._target.last.depth, self._noise
+        )
+
+    def accept(
+        self, proposal: Proposal, marginals: np.ndarray, cells: np.ndarray, observation: Observation
+    ) -> ObjectHypothesis:
+        assert isinstance(proposal, MaskProposal) and isinstance(self._outcome, Choice)
+        depth, measured = proposal.depths(cells)
+        if np.count_nonzero(measured) < FEWEST_CELLS <= np.count_nonzero(cells):
+            raise NoDepth("what is at the fixation has an outline, but too little depth")
+        plane = metric_plane(self._track.plane, observation.geometry)
+        found = describe(proposal.grid, cells, depth, measured, observation.geometry, plane, observation.up)
+        if (length := found.box.size.max()) > self._settings.largest_object:
+            raise NoObject(f"what is at the fixation is {length:.3g} m long, more than largest_object")
+        return replace(found, confidence=self._outcome.confidence)
+
+    def _take(self, look: Look, choice: Choice | None = None) -> None:
+        """Makes a look the current one. With no choice given, the look makes its own."""
+        camera, track = look.observation.geometry.camera, self._track
+        try:
+            if self._target and not choice:
+                self._outcome = self._follow(look, self._target)
+            else:
+                self._outcome = choice or self._first(look)
+                self._target = Target(look.sight(self._outcome), look.observation, look.view)
+        except NoObject as error:
+            self._outcome = error
+        self._noise, self._clicks = look.backdrop.noise, track.clicks
+        mask = self._outcome.mask if isinstance(self._outcome, Choice) else None
+        track.plane, self.labels = look.support(mask, track.clicks.pixels[0])
+        if mask:
+            self._keyframe = Keyframe(look.observation, mask.corners())
+        elif not self._target and look.has_depth_at(fixation := track.clicks.pixels[0]):
+            self._keyframe = Keyframe(
+                look.observation, fixation + WATCHED * camera.width * np.array([[-1], [1]])
+            )
+
+    def _first(self, look: Look) -> Choice:
+        clicks = self._track.clicks
+        contest = look.contest(clicks)
+        if not self._has_asked:
+            self._has_asked = True
+            if self._settings.wait_for_mask_model:
+                return look.ask_mask_model(contest, clicks)
+            self._mask_model_job = in_background(look.ask_mask_model, contest, clicks), look
+        return look.choose(contest)
+
+    def _follow(self, look: Look, target: Target) -> Choice:
+        try:
+            expected = target.expect(look.observation, look.view)
+            if expected is None:
+                raise NoObject("it has left the view")
+            choice, rival = look.choose_near(expected, target.area)
+            is_revised = self._doubts(choice, rival)
+            choice = rival if rival and is_revised else choice
+            if not target.recognises(sighting := look.sight(choice)):
+                raise NoObject("nothing in view looks like it")
+        except NoObject:
+            target.lose()
+            raise
+        self._track.clicks = self._track.clicks.shifted(
+            target.moved_to(expected) - target.last.pixel, look.observation.geometry.camera.size
+        )
+        target.follow(sighting, expected, look.observation, look.view)
+        if is_revised:
+            target.area = sighting.area
+        return choice
+
+    def _doubts(self, choice: Choice, rival: Choice | None) -> bool:
+        """Page's cumulative sum: whether new views keep favouring another extent than the first look's.
+
+        What a user or a mask model has said stands.
+        """
+        if rival is None or self._settings.mask_model or len(self._track.clicks.inside) > 1:
+            return False
+        self._doubt = max(self._doubt + rival.expected_iou - choice.expected_iou, 0)
+        is_enough = self._doubt > ENOUGH_DOUBT
+        self._doubt *= not is_enough
+        return is_enough
+
+    def _join_mask_model(self) -> None:
+        """Its answer is for an earlier frame, from which the object is followed to where it is now."""
+        if not (self._mask_model_job and self._mask_model_job[0].done()):
+            return
+        (job, look), self._mask_model_job = self._mask_model_job, None
+        followed = self._target
+        try:
+            choice = job.result()
+        except NoObject:
+            return
+        self._take(look, choice)
+        if followed and self._target:
+            self._target.catch_up(followed)

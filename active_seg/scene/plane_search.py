@@ -1,49 +1,16 @@
-"""Finds the supporting plane, by random sampling in (x, y, d)."""
+"""Finds planes by random sampling in (x, y, d)."""
 
 import numpy as np
 
-from active_seg.scene.plane import Plane, inverse_planes
-from active_seg.segmentation.grid import Grid
+from active_seg.scene.plane import inverse_planes
 from active_seg.stereo.geometry import StereoGeometry
+from head_core.simd import kernel, summing_kernel
 
 TRIALS, SAMPLES = 1000, 1600  # planes that are tried, and cells that judge them
 LEVEL = np.cos(np.radians(20))  # a support's normal lies this close to `up`
 # Without `up`: the normal's largest sideways part, its least part up the image, and its part towards a
 # camera that looks straight down.
 SIDEWAYS, UPWARDS, FROM_ABOVE = 0.5, 0.2, 0.97
-NEIGHBOURHOOD = 0.5  # metres around the fixation in which its support is looked for
-TOLERANCE = 0.005  # share of the fixation's disparity within which a cell lies on a plane
-LEAST_SHARE = 0.1  # of the neighbourhood that a support covers
-# A table hides what is under it, and the top of an object shows its sides. So a plane is no support if
-# this many cells for each of its own lie between these metres below it.
-MOST_BENEATH, BENEATH = 0.6, (0.015, 0.2)
-# Metres. A shorter level patch is the face of an object, unless the image's edge may hide the rest of it.
-SMALLEST_SUPPORT, SMALLEST_CUT_OFF = 0.45, 0.2
-IMAGE_EDGE = 0.08  # share of the image's side
-
-
-def find_support(
-    grid: Grid, point: np.ndarray, geometry: StereoGeometry, up: np.ndarray | None
-) -> np.ndarray | None:
-    """The coefficients of the wide, level plane near a point."""
-    samples = grid.where(np.isfinite(grid.disparity), 2 * SAMPLES)
-    points = geometry.points(samples[:, :2], samples[:, 2])
-    near = np.flatnonzero(np.linalg.norm(points - point, axis=1) < NEIGHBOURHOOD)
-    near = near[:: 1 + len(near) // SAMPLES]
-    found = find_plane(samples[near], geometry, up, TOLERANCE * geometry.scale / point[2])
-    if found is None or found[1].mean() < LEAST_SHARE:
-        return None
-    coefficients, inliers = found
-    below = -Plane.from_disparity(coefficients, geometry).height(points[near])
-    if np.count_nonzero((below > BENEATH[0]) & (below < BENEATH[1])) > MOST_BENEATH * np.count_nonzero(
-        inliers
-    ):
-        return None
-    length = np.sqrt(12 * np.linalg.eigvalsh(np.cov(points[near][inliers].T))[-1])  # of an even spread
-    pixels = samples[near][inliers, :2]
-    size = np.array(geometry.camera.size)
-    cut_off = np.any((pixels < IMAGE_EDGE * size) | (pixels > (1 - IMAGE_EDGE) * size))
-    return coefficients if length > (SMALLEST_CUT_OFF if cut_off else SMALLEST_SUPPORT) else None
 
 
 def find_plane(
@@ -55,31 +22,71 @@ def find_plane(
     """
     if len(samples) < 12:
         return None
-    design = np.column_stack([samples[:, :2], np.ones(len(samples))])
-    disparity = samples[:, 2]
-    a, b, c = samples[np.random.default_rng(0).integers(len(samples), size=(3, TRIALS))]
-    normals = np.cross(b - a, c - a)
-    spanning = np.abs(normals[:, 2]) > 1
-    planes = np.column_stack([-normals[:, :2], (normals * a).sum(axis=1)])[spanning] / normals[spanning, 2:]
-    planes = planes[_is_level(planes, geometry, up)].astype(np.float32)
-    if not len(planes):
-        return None
-    for stride, kept in ((8, 24), (1, 1)):  # a few samples weed out most trials
-        residuals = np.abs(
-            planes @ design[::stride].T.astype(np.float32) - disparity[::stride].astype(np.float32)
-        )
-        planes = planes[np.argsort(np.minimum(residuals, tolerance).sum(axis=1))[:kept]]
-    best = planes[0].astype(float)
-    for _ in range(3):
-        inliers = np.abs(design @ best - disparity) < tolerance
-        best = np.linalg.lstsq(design[inliers], disparity[inliers], rcond=None)[0]
-    return (best, inliers) if _is_level(best[None], geometry, up)[0] else None
+    triples = np.random.default_rng(0).integers(len(samples), size=(3, TRIALS))
+    triples = np.ascontiguousarray(triples[:, is_level(_through(samples, triples), geometry, up)])
+    plane, inliers = best_plane(samples, triples, float(tolerance))
+    return (plane, inliers) if inliers.any() and is_level(plane[None], geometry, up)[0] else None
 
 
-def _is_level(planes: np.ndarray, geometry: StereoGeometry, up: np.ndarray | None) -> np.ndarray:
+def is_level(planes: np.ndarray, geometry: StereoGeometry, up: np.ndarray | None) -> np.ndarray:
     normals = -inverse_planes(planes, geometry) @ geometry.rotation
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12
     if up is not None:
         return normals @ up > LEVEL
     right, down, forward = normals.T
     return (np.abs(right) < SIDEWAYS) & ((down < -UPWARDS) | (forward < -FROM_ABOVE))
+
+
+def best_plane(samples: np.ndarray, triples: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
+    """Of the planes through these triples of samples, the one that fits best, refitted, and its inliers."""
+    planes = _through(samples, triples)
+    planes = planes[np.isfinite(planes[:, 0])]
+    if not len(planes):
+        return np.zeros(3), np.zeros(len(samples), bool)
+    for stride, kept in ((8, 24), (1, 1)):  # a few samples weed out most trials
+        planes = planes[np.argsort(_misfits(planes, samples[::stride].T.copy(), tolerance))[:kept]]
+    best = planes[0]
+    for _ in range(3):
+        inliers, moments = _inliers(best, samples, tolerance)
+        best = np.linalg.solve(moments[:, :3] + 1e-9 * np.eye(3), moments[:, 3])
+    return best, inliers
+
+
+@kernel
+def _through(samples: np.ndarray, triples: np.ndarray) -> np.ndarray:
+    """NaN where the three lie on a line."""
+    planes = np.full((triples.shape[1], 3), np.nan)
+    for trial, plane in enumerate(planes):
+        a, b, c = samples[triples[0, trial]], samples[triples[1, trial]], samples[triples[2, trial]]
+        area = (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])
+        if abs(area) > 1:
+            plane[0] = ((b[2] - a[2]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[2] - a[2])) / area
+            plane[1] = ((b[0] - a[0]) * (c[2] - a[2]) - (b[2] - a[2]) * (c[0] - a[0])) / area
+            plane[2] = a[2] - plane[0] * a[0] - plane[1] * a[1]
+    return planes
+
+
+@summing_kernel
+def _misfits(planes: np.ndarray, columns: np.ndarray, tolerance: float) -> np.ndarray:
+    xs, ys, disparities = columns[0], columns[1], columns[2]
+    misfits = np.empty(len(planes))
+    for trial, (alpha, beta, delta) in enumerate(planes):
+        total = 0.0
+        for index in range(xs.size):
+            total += min(abs(alpha * xs[index] + beta * ys[index] + delta - disparities[index]), tolerance)
+        misfits[trial] = total
+    return misfits
+
+
+@kernel
+def _inliers(plane: np.ndarray, samples: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
+    """And their normal equations."""
+    inliers, moments = np.zeros(len(samples), np.bool_), np.zeros((3, 4))
+    for index in range(len(samples)):
+        terms = samples[index, 0], samples[index, 1], 1.0, samples[index, 2]
+        if abs(plane[0] * terms[0] + plane[1] * terms[1] + plane[2] - terms[3]) < tolerance:
+            inliers[index] = True
+            for row in range(3):
+                for column in range(4):
+                    moments[row, column] += terms[row] * terms[column]
+    return inliers, moments

@@ -1,6 +1,6 @@
 """A frame's measurements on the grid of cells that the Markov field labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -10,6 +10,7 @@ from head_core.images import shrink
 from head_core.simd import kernel
 
 JUMP = 0.03  # share of the disparity by which a cell spans two surfaces
+LEAST_DISPARITY, MOST_DISPARITY = 1e-3, 1e5  # pixels; beyond them a value is no measurement
 Window = tuple[slice, slice]
 EVERYWHERE = slice(0, None), slice(0, None)
 
@@ -21,25 +22,37 @@ class Grid:
     ys: np.ndarray
     disparity: np.ndarray
     colour: np.ndarray
+    ignored: np.ndarray  # cells that show the robot itself. They have no disparity
 
     @classmethod
-    def sample(cls, image: np.ndarray, disparity: np.ndarray, step: int) -> "Grid":
-        height, width = disparity.shape[0] // step, disparity.shape[1] // step
+    def sample(
+        cls,
+        image: np.ndarray,
+        disparity: np.ndarray,
+        step: int,
+        ignore: np.ndarray | None = None,
+        window: Window = EVERYWHERE,
+    ) -> "Grid":
+        """Of a window of the image, in pixels."""
+        rows, columns = (range(side)[part] for side, part in zip(disparity.shape, window, strict=True))
+        height, width = len(rows) // step, len(columns) // step
+        used = np.s_[rows.start : rows.start + height * step, columns.start : columns.start + width * step]
         xs, ys = (
-            np.arange(count, dtype=np.float32) * step + np.float32(step - 1) / 2 for count in (width, height)
+            np.arange(count, dtype=np.float32) * step + np.float32(start + (step - 1) / 2)
+            for count, start in ((width, columns.start), (height, rows.start))
         )
-        return cls(
-            step,
-            xs,
-            ys,
-            _pool(disparity, step),
-            shrink(image[: height * step, : width * step], (width, height)),
-        )
+        pooled, ignored = _pool(np.ascontiguousarray(disparity[used]), step), np.zeros((height, width), bool)
+        if ignore is not None:
+            ignored = shrink(ignore[used] * np.uint8(255), (width, height)) > 0
+            pooled[ignored] = np.nan
+        return cls(step, xs, ys, pooled, shrink(image[used], (width, height)), ignored)
 
     def __getitem__(self, window: Window) -> "Grid":
-        disparity = np.ascontiguousarray(self.disparity[window])
-        colour = np.ascontiguousarray(self.colour[window])
-        return Grid(self.step, self.xs[window[1]], self.ys[window[0]], disparity, colour)
+        planes = (np.ascontiguousarray(each[window]) for each in (self.disparity, self.colour, self.ignored))
+        return Grid(self.step, self.xs[window[1]].copy(), self.ys[window[0]].copy(), *planes)
+
+    def thinned(self, stride: int) -> "Grid":
+        return replace(self[::stride, ::stride], step=stride * self.step)
 
     def index(self, pixel: np.ndarray) -> tuple[int, int]:
         """The row and column of the cell nearest a pixel."""
@@ -52,21 +65,6 @@ class Grid:
             flat = flat[np.linspace(0, flat.size - 1, most).astype(int)]
         rows, columns = np.divmod(flat, self.xs.size)
         return np.column_stack([self.xs[columns], self.ys[rows], self.disparity.ravel()[flat]]).astype(float)
-
-    def moments(self, chosen: np.ndarray, skipped: Window) -> np.ndarray:
-        """The sum over the chosen cells' pixels outside a window of the outer products of (x, y, 1, d)."""
-        chosen = chosen.copy()
-        chosen[skipped] = False
-        rows, columns = np.nonzero(chosen[::4, ::4])
-        terms = np.array(
-            [
-                self.xs[::4][columns],
-                self.ys[::4][rows],
-                np.ones(rows.size),
-                self.disparity[::4, ::4][rows, columns],
-            ]
-        )
-        return terms @ terms.T * (4 * self.step) ** 2
 
     def enlarge(self, labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         """Each pixel gets its cell's label."""
@@ -82,18 +80,6 @@ class Grid:
 
 def window_around(row: int, column: int, reach: int) -> Window:
     return slice(max(row - reach, 0), row + reach + 1), slice(max(column - reach, 0), column + reach + 1)
-
-
-def bounding_window(mask: np.ndarray, margin: int) -> Window:
-    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
-    rows = slice(max(y - margin, 0), min(y + height + margin, mask.shape[0]))
-    return rows, slice(max(x - margin, 0), min(x + width + margin, mask.shape[1]))
-
-
-def nested_window(outer: Window, inner: Window) -> Window:
-    """The place in the grid of a window within a window."""
-    rows, columns = (slice(a.start + b.start, a.start + b.stop) for a, b in zip(outer, inner, strict=True))
-    return rows, columns
 
 
 def padded(values: np.ndarray, width: int, value: float) -> np.ndarray:
@@ -116,14 +102,14 @@ def _pool(disparity: np.ndarray, step: int) -> np.ndarray:
     pooled = np.empty((height, width), np.float32)
     columns = np.empty((4, width * step), np.float32)
     sums, counts, lows, highs = columns[0], columns[1], columns[2], columns[3]
-    zero, one, huge = np.float32(0), np.float32(1), np.float32(1e30)
+    zero, one, huge = np.float32(0), np.float32(1), np.float32(MOST_DISPARITY)
     for y in range(height):
         sums[:], counts[:], lows[:], highs[:] = zero, zero, huge, zero
         for row in range(y * step, (y + 1) * step):
             values = disparity[row]
             for x in range(width * step):
                 value = values[x]
-                known = (value > zero) & (value < huge)
+                known = (value > np.float32(LEAST_DISPARITY)) & (value < huge)
                 sums[x] += value if known else zero
                 counts[x] += one if known else zero
                 lows[x], highs[x] = (
@@ -135,7 +121,7 @@ def _pool(disparity: np.ndarray, step: int) -> np.ndarray:
             for column in range(np.uint64(x * step), np.uint64((x + 1) * step)):
                 total, count = total + sums[column], count + counts[column]
                 low, high = min(low, lows[column]), max(high, highs[column])
-            if 2 * count < step * step:
+            if 4 * count < step * step:
                 pooled[y, x] = np.nan
             elif high - low > JUMP * high:
                 pooled[y, x] = high if 2 * total > (low + high) * count else low

@@ -2,10 +2,13 @@
 
 import numpy as np
 
-from active_seg.segmentation.scene_model import BACKGROUND, OBJECT, SURFACE
+from active_seg.segmentation.grid import Grid
+from active_seg.segmentation.scene_model import BACKGROUND, OBJECT
+from active_seg.segmentation.track import Clicks
 from head_core.simd import kernel
 
 RULED_OUT = 1e3  # nats against a label that the scene does not have
+PIN_RADIUS = 1.6  # cells
 LOG_LABEL_PRIORS = np.log([0.4, 0.4, 0.2], dtype=np.float32)[:, None, None]  # the paper's
 
 
@@ -21,8 +24,14 @@ def potts_costs(colour: np.ndarray, weight: float) -> tuple[np.ndarray, np.ndarr
     return across[:, :-1], down[:-1]
 
 
-def likeliest(marginals: np.ndarray) -> np.ndarray:
-    return np.where(marginals[OBJECT] > 0.5, OBJECT, marginals[SURFACE] > marginals[BACKGROUND])
+def pin(log_odds: np.ndarray, grid: Grid, clicks: Clicks) -> np.ndarray:
+    """Rules the object in or out, in place, at the corrections and wherever the grid is ignored."""
+    of_object = log_odds[OBJECT - 1]
+    for pixel, inside in zip(clicks.pixels[1:], clicks.inside[1:], strict=True):
+        near = np.hypot(grid.xs - pixel[0], grid.ys[:, None] - pixel[1]) < PIN_RADIUS * grid.step
+        of_object[near] = RULED_OUT if inside else -RULED_OUT
+    of_object[grid.ignored] = -RULED_OUT
+    return log_odds
 
 
 @kernel

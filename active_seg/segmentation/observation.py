@@ -4,16 +4,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from active_seg.segmentation.grid import Grid, window_around
+from active_seg.segmentation.grid import (
+    EVERYWHERE,
+    LEAST_DISPARITY,
+    MOST_DISPARITY,
+    Grid,
+    Window,
+    window_around,
+)
 from active_seg.stereo.geometry import StereoGeometry
 
 
 @dataclass(frozen=True)
 class Observation:
-    grid: Grid
+    image: np.ndarray
+    disparity: np.ndarray
     geometry: StereoGeometry
-    point: np.ndarray  # the fixated one, in the left optical frame
-    up: np.ndarray | None  # against gravity, in that frame
+    up: np.ndarray | None = None  # against gravity, in the left optical frame
+    ignore: np.ndarray | None = None  # the pixels that show the robot itself
+    pose: np.ndarray | None = None  # of the left optical frame, in a fixed one
+
+    def grid(self, step: int, window: Window = EVERYWHERE) -> Grid:
+        return Grid.sample(self.image, self.disparity, step, self.ignore, window)
 
 
 def fixated_point(disparity: np.ndarray, pixel: np.ndarray, geometry: StereoGeometry) -> np.ndarray | None:
@@ -24,7 +36,7 @@ def fixated_point(disparity: np.ndarray, pixel: np.ndarray, geometry: StereoGeom
     x, y = np.rint(pixel).astype(int)
     for reach in (len(disparity) // share for share in (64, 16, 4)):
         near = disparity[window_around(y, x, reach)][:: 1 + reach // 16, :: 1 + reach // 16]
-        known = near[(near > 0) & (near < np.inf)]
+        known = near[(near > LEAST_DISPARITY) & (near < MOST_DISPARITY)]
         if known.size > max(near.size / 50, 2):
             return geometry.points(pixel, np.partition(known, known.size // 2)[known.size // 2])
     return None

@@ -1,7 +1,10 @@
 """The segmenter's settings, and the paper's values for them."""
 
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
+from pydantic import model_validator
+
+from head_core.errors import InputError
 from head_core.settings import Settings, setting
 
 
@@ -13,13 +16,16 @@ class SegmentationSettings(Settings):
     disparity: bool = setting(True, "Use disparity after the start-up.")
     colour: bool = setting(True, "Use the colour histograms.")
     memory: bool = setting(True, "Carry the models from frame to frame. Off: every frame starts anew.")
-    shape: bool = setting(
-        True, "Cut the scene at depth jumps and concave creases, and grow the object over the regions."
+    shape: bool = setting(True, "Start from the best of several proposals. Off: from the paper's ball.")
+    mask_model: str = setting(
+        "",
+        "A SAM 2 model whose masks compete with the others: its name on the Hugging Face hub, or a folder.",
     )
+    wait_for_mask_model: bool = setting(True, "Off: its answer joins a later frame. A live node never waits.")
+    weights: str = setting("", "A file from `head-vision train-segmenter`. Empty: the shipped one.")
     cell_size: float = setting(
         0.0026, "Side of a cell at the fixation's depth, in metres. 0: one pixel.", 0, 0.05
     )
-    crease_angle: float = setting(0.45, "Inward bend that parts two objects, in radians.", 0.05, 3)
     largest_object: float = setting(0.7, "Anything longer is no object, in metres.", 0.02, 100)
     iterations: int = setting(2, "EM iterations for each frame.", 1, 50)
     sweeps: int = setting(2, "Belief propagation sweeps for each EM iteration.", 1, 50)
@@ -40,3 +46,15 @@ class SegmentationSettings(Settings):
             "covariance_memory": 1.0,
         }
     }
+
+    @property
+    def uses_proposals(self) -> bool:
+        return self.shape and self.disparity
+
+    @model_validator(mode="after")
+    def _check_mask_model(self) -> Self:
+        if self.mask_model and not self.uses_proposals:
+            raise InputError(
+                "mask_model needs shape and disparity, so it does not go with the paper's preset"
+            )
+        return self

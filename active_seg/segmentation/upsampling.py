@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from active_seg.segmentation.grid import Grid, Window
+from active_seg.segmentation.grid import Grid
 from head_core.simd import kernel
 
 IMPOSSIBLE, EVEN = 0.01, 0.1  # a probability that is none, and a spread among four cells that needs no edge
@@ -13,16 +13,14 @@ COLOUR_SCALE, DISPARITY_SCALE = (
 REACH = 1.2  # cells over which a cell's weight falls to nothing
 
 
-def upsample(
-    probability: np.ndarray, grid: Grid, window: Window, image: np.ndarray, disparity: np.ndarray
-) -> np.ndarray:
-    """The probability of the window's cells at full size, with its edge where colour and disparity change."""
-    out, local = np.zeros(disparity.shape, np.float32), grid[window]
+def upsample(probability: np.ndarray, grid: Grid, image: np.ndarray, disparity: np.ndarray) -> np.ndarray:
+    """The cells' probability at the image's size, with its edge where colour and disparity change."""
+    out = np.zeros(disparity.shape, np.float32)
+    top, left = (int(centres[0] - (grid.step - 1) / 2) for centres in (grid.ys, grid.xs))
     if grid.step == 1:
-        out[window] = probability
-        return out
-    corner = window[0].start * grid.step, window[1].start * grid.step
-    _upsample(probability, local.colour, local.disparity, grid.step, corner, image, disparity, out)
+        out[top : top + len(grid.ys), left : left + len(grid.xs)] = probability
+    else:
+        _upsample(probability, grid.colour, grid.disparity, grid.step, (top, left), image, disparity, out)
     return out
 
 

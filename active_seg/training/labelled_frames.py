@@ -16,6 +16,7 @@ from head_core.images import to_metres
 # Labels. Objects count from 1. Tables and walls count from FIRST_SURFACE, where they are told apart.
 UNLABELLED, UNSCORED, FIRST_SURFACE = 0, 255, 256
 SMALLEST_OBJECT = 250  # pixels
+OSD_CAMERA, OSD_MARGIN = Camera(640, 480, 525, 525, 319.5, 239.5), 20  # the latter in pixels
 
 
 @dataclass(frozen=True)
@@ -68,25 +69,40 @@ class LabelledFrame:
 
 
 def read_set(folder: Path) -> Iterator[LabelledFrame]:
-    """A folder with color/NAME.png, depth/NAME.png, label/NAME.png and camera/NAME.json."""
+    """A folder with color/NAME.png, depth/NAME.png, label/NAME.png and camera/NAME.json.
+
+    One with no camera/ is read as the Object Segmentation Database.
+    """
     paths = sorted((folder / "color").glob("*.png"))
     if not paths:
         raise InputError(f"{folder} has no color/*.png")
     for path in paths:
-        image = _read(path, cv2.IMREAD_COLOR)
+        image = cv2.cvtColor(_read(path, cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
         depth, labels = (
             _read(folder / kind / path.name, cv2.IMREAD_UNCHANGED) for kind in ("depth", "label")
         )
-        info = json.loads((folder / "camera" / f"{path.stem}.json").read_bytes())
-        try:
-            camera = Camera(*(info[key] for key in ("width", "height", "fx", "fy", "cx", "cy")))
-        except KeyError as key:
-            raise InputError(f"the camera of {path} has no {key}") from None
+        if (folder / "camera").is_dir():
+            camera, up = _read_camera(folder / "camera" / f"{path.stem}.json")
+        else:
+            camera, up, labels = OSD_CAMERA, None, _from_osd(labels)
         if not image.shape[:2] == depth.shape == labels.shape == camera.size[::-1]:
             raise InputError(f"the colour, depth, label and camera of {path} differ in size")
-        up = np.array(info["up"]) if "up" in info else None
-        rgb = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
-        yield LabelledFrame(rgb, to_metres(depth), labels.astype(np.int16), camera, up, folder.name)
+        yield LabelledFrame(image, to_metres(depth), labels.astype(np.int16), camera, up, folder.name)
+
+
+def _read_camera(path: Path) -> tuple[Camera, np.ndarray | None]:
+    try:
+        info = json.loads(path.read_bytes())
+        camera = Camera(*(info[key] for key in ("width", "height", "fx", "fy", "cx", "cy")))
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} must give width, height, fx, fy, cx and cy: {error}") from None
+    return camera, np.array(info["up"]) if "up" in info else None
+
+
+def _from_osd(labels: np.ndarray) -> np.ndarray:
+    """There 1 is the table, and 0 is whatever has no depth, which near an object may be part of it."""
+    near = cv2.distanceTransform((labels < 2).view(np.uint8), cv2.DIST_L2, 5) <= OSD_MARGIN
+    return np.select([labels == 1, (labels == 0) & near], [FIRST_SURFACE, UNSCORED], labels.astype(np.int16))
 
 
 def _read(path: Path, flags: int) -> np.ndarray:

@@ -27,6 +27,7 @@ for command in (
     images.segment,
     images.calibrate_eyes,
     background.train,
+    images.train_segmenter,
 ):
     app.command()(command)
 app.add_typer(background.app, name="background")

@@ -15,6 +15,9 @@ Calibration = Annotated[
 At = Annotated[
     tuple[int, int], typer.Option(metavar="X Y", help="A pixel of the left image as it is in its file.")
 ]
+Pixels = Annotated[
+    list[str] | None, typer.Option(metavar="X,Y", help="Corrects the mask at a pixel. It can be repeated.")
+]
 Rig = Annotated[str, typer.Option(help="The head's camera rig. Default: its widest.")]
 
 
@@ -67,6 +70,20 @@ def segment(
     baseline: Annotated[
         float, typer.Option(help="Metres, for a rectified pair with no calibration files.")
     ] = 0,
+    distance: Annotated[
+        float | None,
+        typer.Option(
+            metavar="METRES", help="Of what is at --at, for a verged pair with a poor calibration or none."
+        ),
+    ] = None,
+    include: Pixels = None,
+    exclude: Pixels = None,
+    ignore: Annotated[
+        Path | None, typer.Option(help="A mask of the left image, not black where it shows the robot itself.")
+    ] = None,
+    mask_model: Annotated[
+        str, typer.Option(help="A SAM 2 model: its name on the Hugging Face hub, or a folder.")
+    ] = "",
     head: HeadName = "",
     rig: Rig = "",
     joint: Joints = None,
@@ -83,15 +100,18 @@ def segment(
         raise InputError("give either a right image or --depth")
     if (calibration or camera) and (focal or baseline):
         raise InputError("give either a calibration file, or --focal and --baseline")
+    if depth and distance is not None:
+        raise InputError("--distance is for a pair; --depth has its own metres")
+    set_ = [*(set_ or ()), *[f"segmenter.mask_model={mask_model}"] * bool(mask_model)]
     chosen = stills.Settings.parse(options.settings(settings, set_), "settings")
-    files.claim(out, overwrite, left, right, depth, folder=True)
+    corrections = stills.Corrections(options.pixels(include), options.pixels(exclude), ignore)
+    files.claim(out, overwrite, left, right, depth, ignore, folder=True)
     if right:
-        view = stills.from_pair(
-            stills.Pair(left, right, calibration, head, rig, options.angles(joint)), chosen, focal, baseline
-        )
+        pair = stills.Pair(left, right, calibration, head, rig, options.angles(joint))
+        view = stills.from_pair(pair, chosen, focal, baseline, None if distance is None else (at, distance))
     elif depth:
         view = stills.from_depth(left, depth, camera, focal, depth_scale)
-    print(stills.segment(view, at, chosen, out))
+    print(stills.segment(view, at, corrections, chosen, out))
 
 
 def calibrate_eyes(
@@ -113,3 +133,42 @@ def calibrate_eyes(
         stills.Pair(left, right, calibration, head, rig, options.angles(joint)), at, distance
     )
     print(f"right_correction: [{', '.join(f'{angle:.6f}' for angle in correction)}]")
+
+
+def train_segmenter(
+    out: Annotated[Path, typer.Option(help="The weights, as .npz, for the setting `weights`.")],
+    sets: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Folders of labelled frames, with color/, depth/, label/ and camera/."),
+    ] = None,
+    scenes: Annotated[int, typer.Option(min=10, max=20000, help="Simulated scenes to train on.")] = 1600,
+    pictures: Annotated[
+        list[Path] | None,
+        typer.Option(help="A folder of photographs to paint on simulated things. It can be repeated."),
+    ] = None,
+    mask_model: Annotated[str, typer.Option(help="Also fit the scoring of this model's masks.")] = "",
+    held_out: Annotated[
+        Path | None, typer.Option(help="Folder for SET.npz: the weights that have not seen that set.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Fit the models that merge regions and score the proposals for an object."""
+    from importlib.util import find_spec
+
+    from head_core import InputError
+    from head_vision import files
+    from head_vision.cli.segmenter_training import NONE, Recipe, train
+
+    sets, pictures = [each.resolve() for each in sets or ()], pictures or []
+    if not find_spec("catboost"):
+        raise InputError("training needs CatBoost. Install it with: pip install 'head_vision[train]'")
+    if len({each.name for each in sets}) < len(sets):
+        raise InputError("the sets' folders need different names")
+    files.claim(out, overwrite, *sets, *pictures)
+    if held_out:
+        files.claim(held_out, overwrite, *sets, *pictures, folder=True)
+    weights = train(Recipe(scenes, sets, pictures, mask_model), print)
+    weights.pop(NONE).save(out)
+    if held_out:
+        for name, each in weights.items():
+            each.save(held_out / f"{name}.npz")

@@ -33,3 +33,16 @@ def settings(file: Path | None, assignments: list[str] | None) -> dict[str, Any]
     from head_vision.runtime.parameters import flatten, nest, pairs
 
     return nest(flatten(read_yaml(file) if file else {}) | pairs(assignments))
+
+
+def pixels(given: list[str] | None) -> list[tuple[int, int]]:
+    from head_core import InputError
+
+    found = []
+    for text in given or ():
+        try:
+            x, y = map(int, text.split(","))
+        except ValueError:
+            raise InputError(f"{text!r} is not a pixel of the form X,Y") from None
+        found.append((x, y))
+    return found

@@ -7,6 +7,7 @@ import numpy as np
 
 from active_seg import FixationSegmenter, StereoMatcher, StereoRig
 from active_seg.segmentation.settings import SegmentationSettings
+from active_seg.stereo.fixation_alignment import align_on_target
 from active_seg.stereo.geometry import StereoGeometry, from_depth_camera
 from active_seg.stereo.matcher import StereoSettings
 from active_seg.stereo.rectification import RectifiedPair
@@ -17,6 +18,7 @@ from head_vision import files
 from head_vision.report import drawing
 
 MOST_UPDATES = 9
+UNCALIBRATED_CORRELATION = 0.85  # of a match. Rows that are only estimated give more false ones
 
 
 class Settings(settings.Settings):
@@ -53,12 +55,35 @@ class View:
     raw: Camera  # of the image in the file
 
     def rectified(self, at: tuple[int, int]) -> np.ndarray:
-        if not self.raw.holds(at):
-            raise InputError(f"--at {at[0]} {at[1]} is outside the {self.raw.width}×{self.raw.height} image")
-        return self.geometry.project(self.raw.rays(at)).round(6)
+        return _rectified(at, self.raw, self.geometry)
+
+    def read_mask(self, path: Path) -> np.ndarray:
+        mask = files.read_image(path).any(axis=2)
+        if mask.shape[::-1] != self.raw.size:
+            raise InputError(
+                f"{path} is {mask.shape[1]}×{mask.shape[0]}, but the image {self.raw.width}×{self.raw.height}"
+            )
+        return (
+            self.raw.warp(255 * np.array(mask, np.uint8), self.geometry.camera, self.geometry.rotation)[0]
+            > 64
+        )
 
 
-def from_pair(pair: Pair, chosen: Settings, focal: float = 0, baseline: float = 0) -> View:
+@dataclass(frozen=True)
+class Corrections:
+    include: list[tuple[int, int]]
+    exclude: list[tuple[int, int]]
+    ignore: Path | None
+
+
+def from_pair(
+    pair: Pair,
+    chosen: Settings,
+    focal: float = 0,
+    baseline: float = 0,
+    target: tuple[tuple[int, int], float] | None = None,
+) -> View:
+    """`target` is a pixel with its distance, on which the right image is aligned to the left."""
     if pair.calibration or pair.head:
         rig, rectified = pair.rectify()
         raw = rig.cameras[0]
@@ -71,6 +96,12 @@ def from_pair(pair: Pair, chosen: Settings, focal: float = 0, baseline: float = 
         raise InputError(
             "metres need a calibration: give --calibration, or --focal and --baseline for a rectified pair"
         )
+    if target:
+        rectified = align_on_target(rectified, _rectified(target[0], raw, rectified.geometry), target[1])
+        stricter = {"least_correlation": UNCALIBRATED_CORRELATION} | chosen.matcher.model_dump(
+            exclude_unset=True
+        )
+        chosen = chosen.model_copy(update={"matcher": StereoSettings.parse(stricter)})
     return _matched(rectified, raw, chosen)
 
 
@@ -109,12 +140,21 @@ def stereo(pair: Pair, chosen: Settings, out: Path) -> str:
     )
 
 
-def segment(view: View, at: tuple[int, int], chosen: Settings, out: Path) -> str:
+def segment(view: View, at: tuple[int, int], corrections: Corrections, chosen: Settings, out: Path) -> str:
     geometry = view.geometry
-    segmenter = FixationSegmenter(geometry.camera, geometry.baseline, **chosen.segmenter.model_dump())
+    segmenter = FixationSegmenter(
+        geometry.camera, geometry.baseline, **chosen.segmenter.model_dump() | {"wait_for_mask_model": True}
+    )
     segmenter.fixate(view.rectified(at))
+    for correct, pixels in (
+        (segmenter.include, corrections.include),
+        (segmenter.exclude, corrections.exclude),
+    ):
+        for pixel in pixels:
+            correct(view.rectified(pixel))
+    ignore = view.read_mask(corrections.ignore) if corrections.ignore else None
     for _ in range(MOST_UPDATES):
-        result = segmenter.update(view.image, view.disparity, geometry=geometry)
+        result = segmenter.update(view.image, view.disparity, geometry=geometry, ignore=ignore)
         if result.object is None or result.object.settled:
             break
     found, camera = result.object, geometry.camera
@@ -150,7 +190,7 @@ def segment(view: View, at: tuple[int, int], chosen: Settings, out: Path) -> str
         return f"no object: {result.reason}"
     return (
         f"an object of {' × '.join(f'{1e3 * side:.0f}' for side in found.box.size)} mm at "
-        f"{np.linalg.norm(found.centroid):.3f} m"
+        f"{np.linalg.norm(found.centroid):.3f} m, with a confidence of {found.confidence:.2f}"
     )
 
 
@@ -159,6 +199,12 @@ def calibrate_eyes(pair: Pair, at: tuple[int, int], distance: float) -> np.ndarr
     view = _matched(rectified, rig.cameras[0], Settings())
     x, y = np.rint(view.rectified(at)).astype(int)
     return rig.calibrate(rectified, view.disparity, (x, y), distance)
+
+
+def _rectified(at: tuple[int, int], raw: Camera, geometry: StereoGeometry) -> np.ndarray:
+    if not raw.holds(at):
+        raise InputError(f"the pixel {at[0]} {at[1]} is outside the {raw.width}×{raw.height} image")
+    return geometry.project(raw.rays(at)).round(6)
 
 
 def _matched(pair: RectifiedPair, raw: Camera, chosen: Settings) -> View:

@@ -290,6 +290,7 @@ class ObjectHypothesis(Stamped, package="head_vision_msgs"):
     reason: str = ""
     id: int = 0
     settled: bool = False
+    pending: bool = False
     confidence: float = 0.0
     centroid: Point = Point()
     covariance: np.ndarray = array(9)

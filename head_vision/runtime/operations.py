@@ -148,6 +148,7 @@ class SegmentObjectRequest(Message):
     target: PointStamped = PointStamped()
     use_pixel: bool = False
     pixel: np.ndarray = array(2)
+    min_confidence: float = 0.0
 
 
 class SegmentObjectResult(Result):

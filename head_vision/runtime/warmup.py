@@ -1,11 +1,11 @@
 """Runs each algorithm once on a small made-up scene, so that its kernels are compiled or loaded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
@@ -34,15 +34,16 @@ def stereo() -> None:
     pair.geometry.cloud(LeftFrame(pair.geometry, replace(CAMERA, cx=70)).disparity(disparity))
 
 
-def segmentation() -> None:
+def segmentation(settings: Mapping[str, Any] | None = None) -> None:
     from active_seg import FixationSegmenter
 
+    image = np.full((CAMERA.height, CAMERA.width, 3), 120, np.uint8)
     table = np.tile(np.linspace(12, 24, CAMERA.height, dtype=np.float32)[:, None], CAMERA.width)
-    table[50:75, 70:90] = table[75, 0]
-    segmenter = FixationSegmenter(CAMERA, 0.1, cell_size=0.012)
+    image[50:75, 70:90], table[50:75, 70:90] = (200, 30, 30), table[75, 0]
+    segmenter = FixationSegmenter(CAMERA, 0.1, cell_size=0.012, **settings or {})
     segmenter.fixate((80, 60))
-    for _ in range(2):
-        segmenter.update(_picture(), table)
+    for shift in (0, 3):
+        segmenter.update(np.roll(image, shift, axis=1), np.roll(table, shift, axis=1))
 
 
 @contextmanager

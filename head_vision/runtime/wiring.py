@@ -45,7 +45,10 @@ NODES = {
     ),
     "fixation_segmentation": Wiring(
         "head_vision.stages.fixation_segmentation:Segmentation",
-        (*_RECTIFIED, topics.DEPTH, topics.FIXATION, topics.HEAD_JOINT_STATES),
+        (
+            *(*_RECTIFIED, topics.DEPTH, topics.FIXATION, topics.HEAD_JOINT_STATES),
+            *(topics.INCLUDE, topics.EXCLUDE, topics.IGNORE),
+        ),
         (
             topics.OBJECT_MASK,
             topics.OBJECT_LABELS,

@@ -21,10 +21,10 @@ from head_vision.sim.shading import Lamp, Surfaces, shade
 SIZE, LAMP_CAMERA = (640, 480), Camera.from_field_of_view(480, 480, 0.9)
 PASSIVE_STEREO = "passive stereo"  # our own matcher, on two faulty cameras
 SENSORS = {
-    "structured light": 0.22, "active stereo": 0.33, "coded light": 0.1, "time of flight": 0.07,
-    "learned stereo": 0.08, PASSIVE_STEREO: 0.2,
+    "structured light": 0.22, "active stereo": 0.3, "coded light": 0.1, "time of flight": 0.07,
+    "learned stereo": 0.09, PASSIVE_STEREO: 0.22,
 }  # fmt: skip
-GLASS_GROUP = 2
+SURFACES, OPAQUE, GLASS = range(3)  # MuJoCo's groups of geoms
 
 
 def views(
@@ -47,6 +47,7 @@ class _Studio:
         labels = [index + (1 if body.is_object else FIRST_SURFACE + 1) for index, body in enumerate(bodies)]
         self._labels = np.array([FIRST_SURFACE, *labels], np.int16)
         self._gloss = np.array([0, *(body.gloss for body in bodies)], np.float32)
+        self._mirror = np.array([0, *(body.mirror for body in bodies)], np.float32)
         self._glass = np.array([False, *(body.glass for body in bodies)])
 
     def close(self) -> None:
@@ -62,18 +63,24 @@ class _Studio:
             rng.normal((0, 0, 0.06), (0.06, 0.06, 0.02)),
             rng.uniform(-1, 1) * self._clutter.bearing,
             rng.uniform(*self._clutter.elevations),
-            np.exp(rng.uniform(np.log(0.42), np.log(1.25))) * (camera.fx / 570) ** 0.7,
+            np.exp(rng.uniform(np.log(0.42), np.log(1.2))) * (camera.fx / 570) ** 0.7,
             roll,
         )
         lamps = [self._lamp() for _ in range(rng.integers(1, 3))]
         light, bodies, depth, difficulty = self._light(camera, pose, lamps)
-        exposure = np.exp(rng.normal(-0.3, 0.45)) / np.percentile(light[::8, ::8], 95)
+        exposure = np.exp(rng.normal(-0.35, 0.55)) / np.percentile(light[::8, ::8], 95)
         noise = np.exp(rng.uniform(np.log(0.5), np.log(5)))
+        full, is_coarse = camera, rng.random() < (0.45 if sensor == PASSIVE_STEREO else 0.08)
+        if is_coarse:
+            camera = full.resized(SIZE[0] // 2, SIZE[1] // 2)
+            bodies, depth, difficulty = (
+                np.ascontiguousarray(each[::2, ::2]) for each in (bodies, depth, difficulty)
+            )
         image = self._photograph(light * exposure, camera, noise)
         if sensor == PASSIVE_STEREO:
             baseline = rng.uniform(0.05, 0.11)
             beside = pose @ rigid(rotation_about(rng.normal(0, 4e-4, 3)), (baseline, 0, 0))
-            right = self._photograph(self._light(camera, beside, lamps)[0] * exposure, camera, noise)
+            right = self._photograph(self._light(full, beside, lamps)[0] * exposure, camera, noise)
             disparity = StereoMatcher().match(image, right)
             measured = np.float32(camera.fx * baseline) / np.where(disparity > 1, disparity, np.nan)
         else:
@@ -86,19 +93,24 @@ class _Studio:
         pose = _looking_at(
             np.zeros(3), rng.normal(0, 1.4), rng.uniform(lowest, 1.5), rng.uniform(1.3, 2.2), 0
         )
-        self._aim(LAMP_CAMERA, pose, with_glass=False)
-        colour = np.exp(rng.normal(-0.1, 0.7) + rng.normal(0, 0.12) * np.array([1, 0, -1])).astype(np.float32)
+        self._aim(LAMP_CAMERA, pose, SURFACES, OPAQUE)
+        colour = np.exp(rng.normal(-0.3, 0.9) + rng.normal(0, 0.12) * np.array([1, 0, -1])).astype(np.float32)
         depth = self._renderer.bodies("eye", LAMP_CAMERA.size)[1]
         return Lamp(LAMP_CAMERA, pose, depth, colour, rng.uniform(1, 9))
 
     def _light(self, camera: Camera, pose: np.ndarray, lamps: list[Lamp]) -> tuple[np.ndarray, ...]:
         """The light at each pixel, its body, the depth that a sensor aims at, and how hard that is."""
-        self._aim(camera, pose, with_glass=True)
+        self._aim(camera, pose, SURFACES, OPAQUE, GLASS)
         bodies, front = self._renderer.bodies("eye", SIZE)
-        self._aim(camera, pose, with_glass=False)
+        self._aim(camera, pose, SURFACES, OPAQUE)
         paint, depth = self._renderer.picture("eye", SIZE)
         surfaces, gloss, glass = Surfaces.of(depth, camera), self._gloss[bodies], self._glass[bodies]
         light = shade(paint, gloss, surfaces, camera, pose, lamps)
+        if (mirror := self._mirror[bodies]).any():  # the view from under the support
+            self._aim(camera, np.diag([1, 1, -1, 1]) @ pose @ np.diag([-1, 1, 1, 1]), OPAQUE)
+            mirrored, distance = (cv2.flip(each, 1) for each in self._renderer.picture("eye", SIZE))
+            change = ((mirrored / np.float32(255)) ** 2 - light) * (distance < 5)[..., None]
+            light += mirror[..., None] * cv2.GaussianBlur(change, (0, 0), self._rng.uniform(1.5, 7))
         if glass.any():  # it shows what is behind it, but for its rim and its glints
             surfaces = Surfaces.of(front, camera)
             opacity = (glass * (0.1 + 0.7 * (1 - surfaces.facing.clip(0, 1)) ** 2))[..., None]
@@ -107,11 +119,14 @@ class _Studio:
             )
             light += opacity * (sheen - light)
         dark = 1 - paint.max(axis=2) / np.float32(70)
-        difficulty = np.max([dark, 1 - 3 * surfaces.facing, gloss**4, 1.5 * glass], axis=0).astype(np.float32)
+        difficulty = np.max(
+            [dark, 1 - 3 * surfaces.facing, gloss**4, 1.5 * glass, 3 * mirror * (1 - surfaces.facing)], axis=0
+        ).astype(np.float32)
         return light, bodies, depth, difficulty
 
     def _photograph(self, light: np.ndarray, camera: Camera, noise: float) -> np.ndarray:
         rng = self._rng
+        light = cv2.resize(light, camera.size, interpolation=cv2.INTER_AREA)
         uneven = np.exp(0.12 * smooth_noise(rng, light.shape, 200))[..., None]
         image = cv2.convertScaleAbs(np.sqrt(cv2.GaussianBlur(light * uneven, (0, 0), 0.6).clip(0)), alpha=255)
         image = CameraFaults.random(rng, 1).apply(image, camera)
@@ -121,10 +136,10 @@ class _Studio:
             cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(75, 100))))[1], 1
         )
 
-    def _aim(self, camera: Camera, pose: np.ndarray, with_glass: bool) -> None:
+    def _aim(self, camera: Camera, pose: np.ndarray, *shown: int) -> None:
         self._model.cam_pos[0], self._model.cam_fovy[0] = pose[:3, 3], np.degrees(camera.field_of_view[1])
         mujoco.mju_mat2Quat(self._model.cam_quat[0], (pose[:3, :3] * (1, -1, -1)).ravel())
-        self._renderer.option.geomgroup[GLASS_GROUP] = with_glass
+        self._renderer.option.geomgroup[:3] = [group in shown for group in range(3)]
         self._renderer.update()
 
 
@@ -164,7 +179,7 @@ def _compile(clutter: Clutter) -> Any:
                 type=mujoco.mjtGeom.mjGEOM_MESH,
                 meshname=mesh.name,
                 material=add_material(spec, paint, flat=True),
-                group=GLASS_GROUP * each.glass,
+                group=GLASS if each.glass else OPAQUE if each.is_object else SURFACES,
                 contype=0,
                 conaffinity=0,
             )

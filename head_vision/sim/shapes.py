@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 
 from head_core.geometry import rigid, rotation_about, transform
 
@@ -33,7 +34,7 @@ class Part:
         return np.dstack(np.meshgrid(*(each / each[-1] for each in lengths))).reshape(-1, 2)
 
 
-def sweep(profile: object, size: object, exponent: float = ROUND, bend: float = 0.0) -> Part:
+def sweep(profile: ArrayLike, size: ArrayLike, exponent: float = ROUND, bend: float = 0.0) -> Part:
     """`profile` holds (radius, height) from the bottom up, as shares of `size`. `bend` bows the axis."""
     radius, height = np.array(profile, float).T[..., None]
     angle = np.linspace(0, 2 * np.pi, AROUND) + np.pi / 4
@@ -42,17 +43,17 @@ def sweep(profile: object, size: object, exponent: float = ROUND, bend: float = 
     return Part(np.dstack(np.broadcast_arrays(x, y, height)) * np.array(size))
 
 
-def block(size: object, exponent: float = SQUARE) -> Part:
+def block(size: ArrayLike, exponent: float = SQUARE) -> Part:
     return sweep([(0, 0), (1, 0), (1, 1), (0, 1)], size, exponent)
 
 
-def blob(size: object, fullness: float = 1.0, taper: float = 0.0, bend: float = 0.0) -> Part:
+def blob(size: ArrayLike, fullness: float = 1.0, taper: float = 0.0, bend: float = 0.0) -> Part:
     angle = np.linspace(0.001, np.pi - 0.001, 18)
     radius = np.sin(angle) ** fullness * (1 + taper * np.cos(angle))
     return sweep(np.column_stack([radius, (1 - np.cos(angle)) / 2]), size, bend=bend)
 
 
-def vessel(size: object, foot: float, bulge: float, exponent: float = ROUND) -> Part:
+def vessel(size: ArrayLike, foot: float, bulge: float, exponent: float = ROUND) -> Part:
     """`foot` is the width of its floor, as a share of its rim's."""
     height = np.linspace(0, 1, 9) ** 2
     outer = np.column_stack([foot + (1 - foot) * height**bulge, height])
@@ -69,7 +70,7 @@ def _lid(part: Part, height: float) -> Part:
 
 
 def _carton(rng: Generator) -> list[Part]:
-    return [block(rng.uniform((0.04, 0.025, 0.04), (0.18, 0.09, 0.23)), rng.choice([SQUARE, SQUARE, 7]))]
+    return [block(rng.uniform((0.04, 0.025, 0.04), (0.22, 0.09, 0.24)), rng.choice([SQUARE, SQUARE, 7]))]
 
 
 def _book(rng: Generator) -> list[Part]:
@@ -78,7 +79,7 @@ def _book(rng: Generator) -> list[Part]:
 
 
 def _tin(rng: Generator) -> list[Part]:
-    width, height = rng.uniform((0.04, 0.03), (0.12, 0.2))
+    width, height = rng.uniform((0.04, 0.03), (0.12, 0.22))
     lid = block((1.02 * width, 1.02 * width, rng.uniform(0.003, 0.02)), ROUND)
     return [block((width, width, height), ROUND), _lid(lid, height)]
 
@@ -99,7 +100,7 @@ def _bottle(rng: Generator) -> list[Part]:
 
 
 def _bowl(rng: Generator) -> list[Part]:
-    width, height, foot = rng.uniform((0.1, 0.015, 0.35), (0.24, 0.08, 0.75))
+    width, height, foot = rng.uniform((0.1, 0.015, 0.35), (0.26, 0.11, 0.9))
     return [vessel((width, width, height), foot, 0.5, rng.choice([ROUND, ROUND, ROUND, 6]))]
 
 
@@ -107,7 +108,9 @@ def _cup(rng: Generator) -> list[Part]:
     width, height, foot = rng.uniform((0.055, 0.06, 0.65), (0.1, 0.13, 1))
     handle = ring(0.65 * height, 0.012, 0.7).vertices[:, 15:36]
     beside = rigid(position=(0, -0.45 * width, height / 2)) @ rigid(rotation_about((0, np.pi / 2, 0)))
-    return [vessel((width, width, height), foot, 1), Part(handle).moved(beside)][: rng.integers(1, 3)]
+    cup = vessel((width, width, height), foot, 1)
+    outside, inside = Part(cup.vertices[:11]), Part(cup.vertices[10:], own_paint=rng.random() < 0.5)
+    return [outside, inside, Part(handle).moved(beside)][: rng.integers(2, 4)]
 
 
 def _fruit(rng: Generator) -> list[Part]:
@@ -123,6 +126,15 @@ def _pen(rng: Generator) -> list[Part]:
     width, length = rng.uniform((0.007, 0.08), (0.022, 0.2))
     end = block((width * rng.uniform(1, 2.5), 1.1 * width, length * rng.uniform(0.15, 0.5)), ROUND)
     return [part.moved(ON_ITS_SIDE) for part in (block((width, width, length), ROUND), _lid(end, length))]
+
+
+def _cutlery(rng: Generator) -> list[Part]:
+    width, length, thickness = rng.uniform((0.009, 0.09, 0.002), (0.02, 0.15, 0.008))
+    head = block(
+        (width * rng.uniform(1, 3), length * rng.uniform(0.3, 0.8), thickness), rng.choice([ROUND, 5])
+    )
+    head = replace(head.moved(rigid(position=(0, 0.6 * length, 0))), own_paint=rng.random() < 0.4)
+    return [block((width, length, thickness), 6), head]
 
 
 def _bag(rng: Generator) -> list[Part]:
@@ -163,8 +175,8 @@ def _laptop(rng: Generator) -> list[Part]:
 
 # With how often each is drawn.
 KINDS: dict[Callable[[Generator], list[Part]], float] = {
-    _carton: 5, _book: 3, _tin: 3, _bottle: 3, _bowl: 2, _cup: 2, _fruit: 3,
-    _banana: 1.5, _pen: 2, _bag: 2, _tape: 0.6, _tool: 3, _laptop: 0.4,
+    _carton: 7, _book: 3, _tin: 4, _bottle: 3, _bowl: 3, _cup: 3.5, _fruit: 3,
+    _banana: 1.5, _pen: 2.5, _cutlery: 2.5, _bag: 2, _tape: 0.6, _tool: 3, _laptop: 0.4,
 }  # fmt: skip
 CAN_LIE = (_carton, _tin, _bottle, _cup)
 

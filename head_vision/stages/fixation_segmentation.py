@@ -1,16 +1,19 @@
 """The fixated object, from a rectified image with disparity or with registered depth."""
 
 from collections import deque
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
 from active_seg import FixationSegmenter
+from active_seg.fixation_segmenter import MOST_CORRECTIONS
 from active_seg.fixation_segmenter import Segmentation as Result
 from active_seg.objects.hypothesis import ObjectHypothesis
 from active_seg.scene.plane import Plane
 from active_seg.segmentation.settings import SegmentationSettings
 from active_seg.stereo.geometry import StereoGeometry, from_depth_camera
+from head_core import InputError
 from head_core.geometry import transform
 from head_core.settings import setting
 from head_vision.runtime import convert, results, topics, warmup
@@ -18,6 +21,7 @@ from head_vision.runtime import messages as msg
 from head_vision.runtime.frame_stage import Frame, FrameSettings, FrameStage, Waiting
 from head_vision.runtime.messages import SECOND
 from head_vision.runtime.stage import OK, Port
+from head_vision.runtime.synchronizer import QUEUE
 from head_vision.runtime.topics import Topic
 
 OUTPUTS = (
@@ -39,6 +43,12 @@ class Settings(FrameSettings):
     depth_scale: float = setting(
         0.0, "Metres for each unit of `depth`. 0: millimetres in 16 bits, and metres in floats.", 0, 1000
     )
+    ignore_timeout: float = setting(
+        0.5,
+        "Seconds of stamps for which a mask on `segmentation/ignore` holds. One with no stamp always does.",
+        0,
+        60,
+    )
     segmenter: SegmentationSettings = SegmentationSettings()
 
 
@@ -58,6 +68,11 @@ class Segmentation(FrameStage[Settings]):
             self.paused.add(topics.HEAD_JOINT_STATES)
         self.subscribe(topics.FIXATION, self._add_fixation)
         self._fixations = deque[msg.Fixation](maxlen=20)
+        self._corrections = deque[tuple[msg.PointStamped, bool]](maxlen=MOST_CORRECTIONS)
+        self._ignore_masks = deque[msg.Image](maxlen=QUEUE)
+        self.subscribe(topics.INCLUDE, lambda point: self._corrections.append((point, True)))
+        self.subscribe(topics.EXCLUDE, lambda point: self._corrections.append((point, False)))
+        self.subscribe(topics.IGNORE, self._ignore_masks.append)
         self._segmenter: FixationSegmenter | None = None
         self._following: msg.Fixation | None = None  # the fixation that the segmenter started from
         self.reset()
@@ -68,7 +83,7 @@ class Segmentation(FrameStage[Settings]):
         self._segmenter = None
 
     def warm(self) -> None:
-        warmup.segmentation()
+        warmup.segmentation(self.settings.segmenter.model_dump(include={"mask_model", "weights"}))
 
     def source(self, topic: Topic) -> tuple[str, type[msg.Message]]:
         """Only a depth camera's images may be compressed; those of `stereo_disparity` never are."""
@@ -78,6 +93,7 @@ class Segmentation(FrameStage[Settings]):
         while self._fixations and convert.stamp_of(self._fixations[-1]) > convert.stamp_of(message):
             self._fixations.pop()
         self._fixations.append(message)
+        self._corrections.clear()
 
     def process(self, frame: Frame) -> bool:
         exposure = frame.stamp + self.time_offset
@@ -95,9 +111,9 @@ class Segmentation(FrameStage[Settings]):
 
         image, disparity, geometry = self._measurements(frame)
         if self._segmenter is None or self._segmenter.geometry.camera.size != geometry.camera.size:
-            self._segmenter = FixationSegmenter(
-                geometry.camera, geometry.baseline, **self.settings.segmenter.model_dump()
-            )
+            chosen = self.settings.segmenter.model_dump()
+            chosen["wait_for_mask_model"] &= self.port.every_frame
+            self._segmenter = FixationSegmenter(geometry.camera, geometry.baseline, **chosen)
             self._following = None
         if fixation is not self._following:
             point = self._in_camera(fixation, frame)
@@ -107,12 +123,17 @@ class Segmentation(FrameStage[Settings]):
                 raise Waiting(OUTSIDE)
             self._segmenter.fixate(pixel)
             self._following = fixation
+        while self._corrections and fixation is self._fixations[-1]:
+            correction, inside = self._corrections.popleft()
+            pixel = geometry.project(self._in_camera(correction, frame))
+            (self._segmenter.include if inside else self._segmenter.exclude)(pixel)
         pose = self._camera_pose(frame)
+        up, ignore = None if pose is None else pose[2, :3], self._ignore_mask(frame, geometry)
         result = self._segmenter.update(
-            image, disparity, geometry=geometry, up=None if pose is None else pose[2, :3]
+            image, disparity, geometry=geometry, up=up, ignore=ignore, camera_pose=pose
         )
         self._publish_masks(frame, result)
-        self._publish_object(frame, fixation.id, result.object, result.plane, result.reason)
+        self._publish_object(frame, fixation.id, result.object, result.plane, result.reason, result.pending)
         self.state = OK, result.reason and f"no object: {result.reason}"
         return True
 
@@ -127,15 +148,35 @@ class Segmentation(FrameStage[Settings]):
             frame.parts[topics.DISPARITY], frame.parts[topics.RECT_INFO], error
         )
 
+    def _ignore_mask(self, frame: Frame, geometry: StereoGeometry) -> np.ndarray | None:
+        """The one nearest in time. It is in the pixels of the image that came in."""
+
+        def age(mask: msg.Image) -> int:
+            return abs((convert.stamp_of(mask) or frame.stamp) - frame.stamp)
+
+        nearest = min(reversed(self._ignore_masks), key=age, default=None)
+        if nearest is None or age(nearest) > self.settings.ignore_timeout * SECOND:
+            return None
+        pixels = convert.to_array(nearest)
+        if pixels.shape != geometry.camera.size[::-1]:
+            self._ignore_masks.clear()
+            raise InputError(
+                f"{topics.IGNORE} must have one channel and the image's size, not the shape {pixels.shape}"
+            )
+        if self.settings.source == "depth":
+            camera = self.camera(topics.RECT_IMAGE, topics.RECT_INFO)
+            return camera.resample((pixels != 0).view(np.uint8), camera.pinhole, blend=False)
+        return pixels
+
     def _camera_pose(self, frame: Frame) -> np.ndarray | None:
         link = self.head and self.head.rig(self.settings.rig).left
         if self.head and link and all(name in frame.joints for name in self.head.moving(link)):
             return self.head.pose(link, frame.joints)
         return None
 
-    def _in_camera(self, fixation: msg.Fixation, frame: Frame) -> np.ndarray:
-        point = convert.to_vector(fixation.point)
-        given_in = fixation.header.frame_id
+    def _in_camera(self, given: msg.Fixation | msg.PointStamped, frame: Frame) -> np.ndarray:
+        point = convert.to_vector(given.point)
+        given_in = given.header.frame_id
         if given_in in ("", frame.frame_id, frame.parts[topics.RECT_IMAGE].header.frame_id):
             return point
         if self.head is None:
@@ -159,7 +200,13 @@ class Segmentation(FrameStage[Settings]):
                 self.port.publish(topic, convert.image(frame.header, pixels))
 
     def _publish_object(
-        self, frame: Frame, fixation_id: int, found: ObjectHypothesis | None, plane: Plane | None, reason: str
+        self,
+        frame: Frame,
+        fixation_id: int,
+        found: ObjectHypothesis | None,
+        plane: Plane | None,
+        reason: str,
+        pending: bool = False,
     ) -> None:
         port, header = self.port, frame.header
         if self.has_subscribers(topics.OBJECT_POINTS):
@@ -169,4 +216,7 @@ class Segmentation(FrameStage[Settings]):
             port.publish(topics.OBJECT_POINTS, convert.cloud(header, points, colours))
         if self.has_subscribers(topics.OBJECT_MARKERS):
             port.publish(topics.OBJECT_MARKERS, results.markers(header, found, plane))
-        port.publish(topics.OBJECT, results.hypothesis(header, fixation_id, found, plane, reason))
+        port.publish(
+            topics.OBJECT,
+            replace(results.hypothesis(header, fixation_id, found, plane, reason), pending=pending),
+        )

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -41,7 +41,9 @@ from persistent_bg.teaching.sweep import sweep_stops
 EMPTY_FRAMES = 4  # in a row, after which nothing is at the fixation
 MOST_FRAMES = 30  # after which an outline that has not settled is given up
 REFIXATE = 0.02  # share of the distance by which the vergence may be off
+OTHER_VERGENCE = 0.88  # share of the distance at which the eyes meet for a last look at an unsure object
 LIMIT_MARGIN = 0.02  # radians that a sweep keeps from the joint limits
+NOTHING_SEEN = ("no_object", "unsettled", "unreachable")
 
 
 class Settings(StageSettings):
@@ -170,6 +172,10 @@ class Behavior(Stage[Settings]):
 
     async def segment_object(self, goal: Goal[SegmentObjectRequest, Empty]) -> SegmentObjectResult:
         request = goal.request
+        if not 0 <= request.min_confidence <= 1:
+            raise GoalError(
+                "bad_request", f"min_confidence must be from 0 to 1, not {request.min_confidence:g}"
+            )
         self._require_stereo(self._narrow, *[self._wide] * request.use_pixel)
         async with self._acting(goal, topics.HEAD_JOINT_STATES, *self._objects.queues):
             target = request.target
@@ -183,8 +189,36 @@ class Behavior(Stage[Settings]):
                 if (point := fixated_point(disparity, request.pixel, geometry)) is None:
                     raise GoalError("no_object", "the peripheral pair has no depth near that pixel")
                 target = self._target(transform(pose, point))
-            seen = await self._inspect(target)
-            return SegmentObjectResult(object=seen.message, object_in_base=self._in_base(seen))
+            seen = await self._make_sure(await self._inspect(target), request.min_confidence)
+            result = SegmentObjectResult(object=seen.message, object_in_base=self._in_base(seen))
+            if (confidence := seen.message.confidence) >= request.min_confidence:
+                return result
+            return replace(
+                result,
+                error="unsure",
+                message=f"the best of three looks has a confidence of {confidence:.2f}",
+            )
+
+    async def _make_sure(self, first: Sighting, least: float) -> Sighting:
+        """The surest sighting of the object, from looks nearer its middle and at another vergence."""
+        seen = transform(np.linalg.inv(first.camera), first.points)
+        fixated = seen[np.hypot(seen[:, 0], seen[:, 1]).argmin()]
+        inward = seen[np.linalg.norm(seen - (fixated + seen.mean(axis=0)) / 2, axis=1).argmin()]
+        best = first
+        for point in (inward, OTHER_VERGENCE * fixated):
+            if best.message.confidence >= least:
+                break
+            try:
+                again = await self._inspect(
+                    self._target(transform(first.camera, point)), correct_vergence=False
+                )
+            except GoalError as failure:
+                if failure.error not in NOTHING_SEEN:
+                    raise
+                continue
+            if again.message.confidence > best.message.confidence and same_object(again.points, first.points):
+                best = again
+        return best
 
     async def explore(self, goal: Goal[ExploreRequest, ExploreFeedback]) -> ExploreResult:
         self._require_stereo(self._narrow, self._wide)
@@ -195,7 +229,7 @@ class Behavior(Stage[Settings]):
                 try:
                     seen = await self._inspect(self._target(point))
                 except GoalError as failure:
-                    if failure.error not in ("no_object", "unsettled", "unreachable"):
+                    if failure.error not in NOTHING_SEEN:
                         raise
                     attention.inhibit()
                     continue
@@ -261,8 +295,11 @@ class Behavior(Stage[Settings]):
         deadline = self.port.now() + self.settings.patience
         while self.port.now() < deadline:
             parts, pose = await self._next(self._objects, self._narrow, "segmentation")
-            if (found := parts[topics.OBJECT.under(self._narrow)]).fixation_id == fixation:
+            found = parts[topics.OBJECT.under(self._narrow)]
+            if found.fixation_id == fixation and not found.pending:
                 return found, parts[topics.OBJECT_POINTS.under(self._narrow)], pose
+        if found.fixation_id == fixation:
+            raise GoalError("timeout", f"the mask model did not answer within {self.settings.patience:g} s")
         raise GoalError(
             "timeout", "the segmentation follows another fixation; does another node publish `fixation`?"
         )
@@ -270,18 +307,17 @@ class Behavior(Stage[Settings]):
     async def _fixate(self, target: msg.PointStamped) -> int:
         return (await self.ask(operations.FIXATE, FixateRequest(target, self._lease))).fixation_id
 
-    async def _inspect(self, target: msg.PointStamped) -> Sighting:
+    async def _inspect(self, target: msg.PointStamped, correct_vergence: bool = True) -> Sighting:
         """Fixates, corrects the vergence by the depth that the images show, and waits for the outline to
         settle."""
         fixation = await self._fixate(target)
-        corrected = False
         frames = empty = 0
         while frames < MOST_FRAMES and empty < EMPTY_FRAMES:
             message, cloud, pose = await self._next_object(fixation)
             frames, empty = frames + 1, 0 if message.found else empty + 1
             points = convert.to_points(cloud)
-            if message.found and not corrected:
-                corrected = True
+            if message.found and correct_vergence:
+                correct_vergence = False
                 depth = np.median(points[np.argsort(np.hypot(points[:, 0], points[:, 1]))[:25], 2])
                 if abs(depth / self._verged_at(message) - 1) > REFIXATE:
                     fixation = await self._fixate(self._target(transform(pose, (0, 0, depth))))

@@ -5,7 +5,8 @@ bool found                  # false: nothing is there, or it was lost; only reas
 string reason               # why there is no object
 uint32 id                   # stays the same while the object is followed
 bool settled                # the outline has stopped changing
-float64 confidence          # 0 to 1
+bool pending                # the mask model has not answered yet
+float64 confidence          # the probability that the mask's IoU is 0.75 or more
 geometry_msgs/Point centroid      # of the visible surface
 float64[9] covariance             # of the centroid's error, row-major
 geometry_msgs/Pose box_pose       # z is the plane's normal, x the longer level side

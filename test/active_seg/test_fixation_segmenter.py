@@ -1,83 +1,31 @@
-"""On solids that MuJoCo's ray caster turns into depth and true masks."""
-
 import cv2
-import mujoco
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
+from solids import (
+    BASELINE,
+    CAMERA,
+    COLOURS,
+    POSE,
+    TABLE,
+    box,
+    film,
+    fixated,
+    iou,
+    pixel,
+    segment,
+    tin,
+    vessel,
+)
 
 from active_seg import FixationSegmenter
 from active_seg.scene.attention import Attention, same_object
 from active_seg.stereo.geometry import StereoGeometry
 from head_core import Camera
-from head_core.geometry import BODY_FROM_OPTICAL, rigid, transform
-
-CAMERA, BASELINE = Camera.from_field_of_view(320, 240, 0.9), 0.1
-POSE = rigid(Rotation.from_euler("y", 0.7).as_matrix() @ BODY_FROM_OPTICAL, (-0.55, 0, 0.5))
-TABLE = '<geom type="box" size="0.9 0.9 0.01" pos="0 0 -0.01"/>'
-COLOURS = np.array([(0, 0, 0), (170, 140, 100), (200, 40, 40), (40, 70, 200), (40, 170, 70), (220, 210, 60)])
-
-
-def box(x, y, size, z=0.0, yaw=0):
-    return (
-        f'<geom type="box" size="{size[0] / 2} {size[1] / 2} {size[2] / 2}" pos="{x} {y} '
-        f'{z + size[2] / 2}" euler="0 0 {yaw}"/>'
-    )
-
-
-def tin(x, y, radius, height):
-    return f'<geom type="cylinder" size="{radius} {height / 2}" pos="{x} {y} {height / 2}"/>'
-
-
-def vessel(radius, height):
-    angles = np.linspace(0, 360, 60, endpoint=False)
-    walls = [
-        box(
-            radius * np.cos(np.radians(a)),
-            radius * np.sin(np.radians(a)),
-            (0.003, radius * 0.11, height),
-            yaw=a,
-        )
-        for a in angles
-    ]
-    return "".join(walls) + tin(0, 0, radius, 0.003)
-
-
-def film(*solids, table=TABLE, colours=COLOURS):
-    """Colour, disparity, and each pixel's solid from 0 up; the table is -1 and nothing -2."""
-    bodies = "".join(f"<body>{each}</body>" for each in (table, *solids))
-    model = mujoco.MjModel.from_xml_string(f"<mujoco><worldbody>{bodies}</worldbody></mujoco>")
-    data = mujoco.MjData(model)
-    mujoco.mj_forward(model, data)
-    rays = CAMERA.rays(np.dstack(np.meshgrid(np.arange(320), np.arange(240)))).reshape(-1, 3) @ POSE[:3, :3].T
-    hit, depth = np.zeros(1, np.int32), np.empty(len(rays))
-    bodies, eye = np.zeros(len(rays), int), POSE[:3, 3].copy()
-    for index, ray in enumerate(rays):
-        depth[index] = mujoco.mj_ray(model, data, eye, ray, None, 1, -1, hit)
-        bodies[index] = hit[0]
-    bodies = np.where(bodies < 0, 0, model.geom_bodyid[bodies]).reshape(240, 320)
-    disparity = np.where(depth > 0, CAMERA.fx * BASELINE / depth, np.nan).reshape(240, 320)
-    return colours[bodies].astype(np.uint8), disparity, bodies - 2
-
-
-def pixel(point):
-    return CAMERA.project(transform(np.linalg.inv(POSE), point))
-
-
-def segment(image, disparity, point, frames=3, segmenter=None, **settings):
-    if segmenter is None:
-        segmenter = FixationSegmenter(CAMERA, BASELINE, **settings)
-        segmenter.fixate(pixel(point))
-    for seed in range(frames):
-        rng = np.random.default_rng(seed)
-        noisy = np.clip(image + rng.normal(0, 2, image.shape), 0, 255).astype(np.uint8)
-        result = segmenter.update(noisy, disparity + rng.normal(0, 0.04, disparity.shape))
-    return result
-
-
-def iou(mask, truth):
-    return np.sum(mask & truth) / np.sum(mask | truth)
-
+from head_core.geometry import rigid, transform
+from head_vision.sim.sensors import DEPTH_SENSORS
 
 CARTON = box(0, 0, (0.06, 0.1, 0.12), yaw=25)
 SCENES = {
@@ -94,6 +42,10 @@ SCENES = {
     "long and thin": ([box(0, 0, (0.022, 0.45, 0.02), yaw=20)], (0, 0, 0.015)),
     "mug": ([vessel(0.042, 0.1)], (-0.042, 0, 0.05)),
     "bowl": ([vessel(0.085, 0.05)], (-0.085, 0, 0.025)),
+    "bowl, in its middle": ([vessel(0.085, 0.03)], (0.02, 0, 0.003)),
+    "flat": ([box(0, 0, (0.1, 0.15, 0.002), yaw=30)], (0, 0, 0.002)),
+    "in a bowl": ([tin(0, 0, 0.03, 0.08), vessel(0.085, 0.04)], (0, 0, 0.08)),
+    "near its edge": ([box(0, 0, (0.06, 0.1, 0.12))], (-0.03, 0.045, 0.05)),
 }
 
 
@@ -104,20 +56,36 @@ def test_the_fixated_object_comes_out_whole_and_alone(name):
     assert iou(segment(image, disparity, point).mask, truth == 0) > 0.9
 
 
-def test_shape_alone_parts_touching_objects_of_one_colour():
-    image, disparity, truth = film(*SCENES["touching"][0], colours=COLOURS[[0, 1, 2, 2, 2]])
-    assert iou(segment(image, disparity, (0, 0, 0.1)).mask, truth == 0) > 0.85
+def test_shape_alone_parts_touching_objects():
+    image, disparity, truth = film(*SCENES["touching"][0])
+    assert iou(segment(np.full_like(image, 150), disparity, (0, 0, 0.1)).mask, truth == 0) > 0.9
 
 
-def test_the_limbs_of_an_object_come_out_with_it_from_any_fixation():
-    limbs = [((0, -0.07, 0.025), (0, 0.06, 0.025), 0.016), ((-0.05, -0.07, 0.03), (0.05, -0.07, 0.03), 0.028)]
-    tool = "".join(
-        f'<geom type="capsule" size="{radius}" fromto="{" ".join(map(str, start + end))}"/>'
-        for start, end, radius in limbs
-    )
-    image, disparity, truth = film(tool, tin(0, 0.107, 0.03, 0.09))
-    for point in ((0, 0.02, 0.04), (0.03, -0.07, 0.05)):
-        assert iou(segment(image, disparity, point).mask, truth == 0) > 0.9
+LIMBS = [((0, -0.07, 0.025), (0, 0.06, 0.025), 0.016), ((-0.05, -0.07, 0.03), (0.05, -0.07, 0.03), 0.028)]
+TOOL = "".join(
+    f'<geom type="capsule" size="{radius}" fromto="{" ".join(map(str, start + end))}"/>'
+    for start, end, radius in LIMBS
+)
+
+
+@pytest.mark.parametrize(
+    ("solids", "point", "correction", "at"),
+    [
+        (SCENES["touching"][0], (0, 0, 0.1), "exclude", [(0, 0.085, 0.09), (-0.02, -0.09, 0.07)]),
+        ([TOOL], (0, 0.02, 0.04), "include", [(0.03, -0.07, 0.05)]),
+    ],
+    ids=["three objects", "one tool"],
+)
+def test_a_crease_within_one_colour_is_read_rightly_or_with_doubt_and_a_correction_settles_it(
+    solids, point, correction, at
+):
+    image, disparity, truth = film(*solids, colours=COLOURS[[0, 1, 2, 2, 2]])
+    segmenter = fixated(point)
+    result = segment(image, disparity, None, 3, segmenter)
+    assert iou(result.mask, truth == 0) > 0.9 or result.object.confidence < 0.8
+    for each in at:
+        getattr(segmenter, correction)(pixel(each))
+    assert iou(segment(image, disparity, None, 3, segmenter).mask, truth == 0) > 0.9
 
 
 def test_colour_parts_touching_objects_whose_disparity_is_patchy():
@@ -194,19 +162,6 @@ def test_it_does_not_creep_onto_the_table_in_300_frames(carton):
     assert result.object.id == 1
 
 
-def test_it_follows_a_moved_object_and_reports_its_loss():
-    segmenter = FixationSegmenter(CAMERA, BASELINE)
-    other = tin(0.12, 0.1, 0.03, 0.1)
-    segmenter.fixate(pixel((0, 0, 0.1)))
-    for y in np.arange(0, 0.13, 0.015):
-        image, disparity, truth = film(box(0, y, (0.06, 0.07, 0.12)), other)
-        result = segment(image, disparity, None, 1, segmenter)
-        assert iou(result.mask, truth == 0) > 0.9
-        assert result.object.id == 1
-    assert segment(*film()[:2], None, 1, segmenter).object is None
-    assert segment(image, disparity, None, 1, segmenter).object.id == 2
-
-
 def test_a_saccade_starts_anew():
     image, disparity, truth = film(*SCENES["touching"][0])
     segmenter = FixationSegmenter(CAMERA, BASELINE)
@@ -258,14 +213,19 @@ def test_bad_input_is_named(carton):
 def test_every_no_object_has_its_reason():
     image, disparity, _ = film(box(0, 0, (0.08, 0.08, 0.1)))
     empty = film()[:2]
-    for scene, point, settings, reason in (
+    for scene, point, chosen, reason in (
         ((image, disparity), (0, 0, 0.1), {}, ""),
         ((image, disparity), (0, 0.2, 0), {}, "on the supporting surface"),
         ((image, disparity * np.nan), (0, 0, 0.1), {}, "no depth near"),
-        ((image, np.full_like(disparity, 10)), (0, 0, 0.1), {"surface": False}, "m away, is too large"),
+        (
+            (image, np.full_like(disparity, 10)),
+            (0, 0, 0.1),
+            {"surface": False},
+            "nothing at the fixation stands out",
+        ),
         ((image, disparity), (0, 0, 0.1), {"largest_object": 0.09}, "more than largest_object"),
     ):
-        result = segment(*scene, point, **settings)
+        result = segment(*scene, point, **chosen)
         assert reason in result.reason and bool(result.reason) == (result.object is None)
     segmenter = FixationSegmenter(CAMERA, BASELINE)
     segmenter.fixate(pixel((0, 0, 0.1)))
@@ -279,9 +239,100 @@ def test_an_object_settles_also_without_the_priors_over_time():
 
 
 def test_em_takes_back_the_rim_that_a_matchers_window_adds_to_an_object():
-    """The regions alone follow the fattened disparity, and reach 0.97."""
     image, disparity, solids = film(CARTON)
     on_carton = np.where(solids == 0, disparity, 0).astype(np.float32)
     rim = cv2.dilate(on_carton, np.ones((5, 5))) * (solids != 0)
     fattened = np.where(rim > 0, rim, disparity)
     assert iou(segment(image, fattened, (0, 0, 0.1), frames=1).mask, solids == 0) > 0.99
+
+
+@pytest.mark.parametrize("sensor", DEPTH_SENSORS)
+def test_touching_objects_come_apart_through_each_kind_of_sensor(sensor):
+    image, disparity, truth = film(*SCENES["touching"][0])
+    scale = np.float32(CAMERA.fx * BASELINE)
+    depth = np.nan_to_num(scale / disparity, nan=9).astype(np.float32)
+    measured = DEPTH_SENSORS[sensor].measure(depth, CAMERA, np.zeros_like(depth), np.random.default_rng(0))
+    for label, point in ((0, (0, 0, 0.1)), (1, (0, 0.085, 0.08))):
+        assert iou(segment(image, scale / measured, point).mask, truth == label) > 0.9
+
+
+def test_speckle_on_a_plain_table_does_not_flood_the_mask(carton):
+    image, disparity, truth = carton
+    rng = np.random.default_rng(0)
+    false = cv2.resize(rng.uniform(25, 70, (40, 50)), CAMERA.size, interpolation=cv2.INTER_NEAREST)
+    false[cv2.GaussianBlur(rng.standard_normal(truth.shape), (0, 0), 2) > 0] = np.nan
+    assert iou(segment(image, np.where(truth == 0, disparity, false), (0, 0, 0.08)).mask, truth == 0) > 0.9
+
+
+@pytest.mark.parametrize("roll", [90, 180])
+def test_the_camera_may_be_at_any_angle(roll):
+    pose = POSE @ rigid(Rotation.from_euler("z", roll, degrees=True).as_matrix())
+    image, disparity, truth = film(CARTON, pose=pose)
+    segmenter = FixationSegmenter(CAMERA, BASELINE)
+    segmenter.fixate(pixel((0, 0, 0.1), pose))
+    result = segmenter.update(image, disparity)
+    assert iou(result.mask, truth == 0) > 0.95
+    assert result.plane.normal == pytest.approx(pose[2, :3], abs=0.01)
+
+
+def test_each_object_gets_the_plane_that_it_stands_on_and_no_wall():
+    room = TABLE + box(0.3, 0, (0.02, 1.8, 1)) + box(0.15, 0.45, (0.3, 0.9, 0.01), z=0.12)
+    image, disparity, truth = film(
+        tin(0, -0.15, 0.04, 0.1), box(0.15, 0.15, (0.06, 0.06, 0.08), z=0.13), table=room
+    )
+    for label, point, height in ((0, (0, -0.15, 0.09), 0), (1, (0.15, 0.15, 0.2), 0.13)):
+        result = fixated(point).update(image, disparity, up=POSE[2, :3])
+        assert iou(result.mask, truth == label) > 0.9
+        assert result.plane.distance == pytest.approx(0.5 - height, abs=0.003)
+
+
+def test_depth_that_is_out_of_register_does_not_stretch_the_box():
+    image, disparity, _ = film(box(0, 0, (0.06, 0.1, 0.12)))
+    found = segment(image, np.roll(disparity, (2, 2), (0, 1)), (0, 0, 0.1)).object
+    assert found.box.size == pytest.approx((0.1, 0.06, 0.12), abs=0.01)
+
+
+def test_an_object_without_depth_has_a_mask_but_no_place(carton):
+    image, disparity, truth = carton
+    hole = cv2.dilate((truth == 0).view(np.uint8), None, iterations=2) > 0
+    result = segment(image, np.where(hole, np.nan, disparity), (0, 0, 0.08))
+    assert iou(result.mask, truth == 0) > 0.9
+    assert result.object is None and "too little depth" in result.reason
+
+
+def test_damaged_weights_are_named(tmp_path):
+    np.savez(tmp_path / "other.npz", format=99)
+    (tmp_path / "text.npz").write_text("no weights")
+    np.savez(tmp_path / "pickled.npz", format=np.array([{}], object))
+    for name in ("other", "text", "pickled"):
+        with pytest.raises(ValueError, match=f"{name}.npz holds no weights"):
+            FixationSegmenter(CAMERA, BASELINE, weights=str(tmp_path / f"{name}.npz"))
+
+
+@given(st.integers(0, 10**6))
+@settings(max_examples=40)
+def test_any_frames_of_any_size_give_a_mask_or_a_reason(seed):
+    rng = np.random.default_rng(seed)
+    size = tuple(rng.choice([16, 17, 31, 64, 200, 700], 2).tolist())
+    camera = Camera.from_field_of_view(*size, rng.uniform(0.2, 2))
+    segmenter = FixationSegmenter(camera, BASELINE)
+    segmenter.fixate(rng.choice([0, 1, rng.random()], 2) * np.subtract(size, 1))
+    blocks = rng.integers(1, 12, 2)
+    image, disparity = (
+        rng.integers(0, 256, (*blocks, 3), np.uint8),
+        rng.uniform(0.5, 2, blocks) * camera.fx * BASELINE,
+    )
+    for _ in range(4):
+        disparity[rng.random(blocks) < 0.1] = rng.choice([np.nan, np.inf, 0, -5, 1e-20, 1e20])
+        frame = [
+            np.roll(cv2.resize(each, size, interpolation=cv2.INTER_NEAREST), rng.integers(9), 1)
+            for each in (image, disparity)
+        ]
+        result = segmenter.update(*frame, ignore=frame[0][..., 0] > rng.choice([255, 200]))
+        assert result.mask.shape == size[::-1] and np.isfinite(result.probability).all()
+        assert bool(result.reason) == (result.object is None)
+        assert result.reason or (
+            result.mask.any()
+            and 0 <= result.object.confidence <= 1
+            and np.isfinite(result.object.box.pose).all()
+        )

@@ -299,3 +299,57 @@ def test_kernels_run_where_no_cache_can_be_written():
     code = "from head_core.simd import aligned; print(len(aligned(5)))"
     ended = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=environment)
     assert ended.stdout == "5\n" and "NUMBA_CACHE_DIR" in ended.stderr
+
+
+def test_a_verged_pair_with_no_calibration_is_aligned_on_a_distance(run, stills, tmp_path):
+    folder, _, centre, depth = stills
+    roll_and_drop = cv2.getRotationMatrix2D((320, 240), 1.5, 1) + np.array([(0, 0, 17), (0, 0, 9)])
+    askew = cv2.warpAffine(files.read_image(folder / "right.png"), roll_and_drop, (640, 480))
+    files.write_image(tmp_path / "askew.png", askew)
+    rig = Head.load("armar3").rig("foveal")
+    lens = (
+        "--focal",
+        320 / np.tan(rig.field_of_view / 2),
+        "--baseline",
+        0.093,
+        "--at",
+        320,
+        240,
+        "--overwrite",
+    )
+    out = "--out", tmp_path / "out"
+    assert (
+        run(
+            "segment", folder / "left.png", tmp_path / "askew.png", *lens, "--distance", depth[240, 320], *out
+        )
+        is None
+    )
+    found = json.loads((tmp_path / "out/object.json").read_text())["object"]
+    assert (
+        np.linalg.norm(np.array(found["box"]["pose"])[:3, 3] - centre) < 0.02
+    )  # the left eye is turned, and taken not to be
+    assert np.array_equal(files.read_image(tmp_path / "out/image.png"), files.read_image(folder / "left.png"))
+    assert "positive number" in run(
+        "segment", folder / "left.png", tmp_path / "askew.png", *lens, "--distance", 0, *out
+    )
+    files.write_image(tmp_path / "blank.png", np.zeros_like(askew))
+    assert "not found in the right" in run(
+        "segment", folder / "left.png", tmp_path / "blank.png", *lens, "--distance", 1, *out
+    )
+
+
+def test_segment_takes_corrections_in_the_files_pixels(run, stills, tmp_path):
+    _, pair, _, _ = stills
+    hand = np.zeros((480, 640), np.uint8)
+    hand[250:275] = 1
+    files.write_image(tmp_path / "hand.png", hand)
+    command = "segment", *pair, "--at", 320, 240, "--out", tmp_path / "out", "--overwrite"
+    assert (
+        run(*command, "--ignore", tmp_path / "hand.png", "--include", "320,290", "--exclude", "320,200")
+        is None
+    )
+    mask = cv2.imread(str(tmp_path / "out/mask.png"), 0)
+    assert mask[[240, 290], 320].all() and not mask[254:271, 200:440].any() and not mask[200, 320]
+    assert "X,Y" in run(*command, "--include", "320")
+    files.write_image(tmp_path / "hand.png", hand[:100])
+    assert "640×100" in run(*command, "--ignore", tmp_path / "hand.png")

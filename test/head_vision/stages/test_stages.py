@@ -341,3 +341,21 @@ def test_wrong_weights_are_refused_at_the_start_though_there_is_no_store_yet(bus
     settings = {"store": str(tmp_path / "room.db"), "detector": {"weights": str(tmp_path / "none.json")}}
     with pytest.raises(ValueError, match=r"none\.json cannot be read"):
         bus.add(NodeSpec("foreground_detection", "/", settings))
+
+
+def test_an_object_under_the_least_confidence_gets_two_more_looks_and_is_called_unsure(bus):
+    sim, fixations = start(bus, "armar3", STEREO + MOTION, **{"scene.seed": 2}), []
+    bus.listen(
+        "/fixation", lambda message: message.released or fixations.append(convert.to_vector(message.point))
+    )
+    centre = sim.world.things()[0].pose[:3, 3]
+    goal, looks = {"target": {"point": convert.point(centre)}}, []
+    for least, error in ((0.5, ""), (1.0, "unsure")):
+        fixations.clear()
+        result = ask(bus, "segment_object", min_confidence=least, **goal)
+        assert result.error == error and result.object.confidence > 0.5
+        assert np.linalg.norm(convert.to_vector(result.object_in_base.box_pose.position) - centre) < 0.015
+        looks.append(len(fixations))
+    assert looks[1] == looks[0] + 2
+    assert np.linalg.norm(fixations[-1] - fixations[-3]) > 0.05  # another vergence
+    assert ask(bus, "segment_object", min_confidence=np.nan, **goal).error == "bad_request"

@@ -1,0 +1,1 @@
+"""Where the fixated object has gone, from its motion and its appearance."""
