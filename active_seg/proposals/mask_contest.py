@@ -16,6 +16,7 @@ FINALISTS, BOXES = 5, 3  # of the superpixel candidates: those that compete, and
 DIFFERENT = 0.8  # IoU with a better finalist, from which a candidate adds nothing
 PLAUSIBLE = 0.15  # of expected IoU below the best, within which a finalist must fit into the crop
 CONTEXT, SMALLEST_CROP = 1.6, 0.3  # the crop's side: times the finalists' extent, and in metres
+OWN_RATING = 1  # the feature that holds the mask model's estimate of a mask's IoU, and 0 for a finalist
 
 
 @dataclass(frozen=True)
@@ -91,14 +92,19 @@ class MaskContest:
         )
 
     def choose(self, scorer: Scorer) -> Choice:
-        log_odds = scorer.trees(self.features)
-        worth = sigmoid(log_odds) * self.obeys_clicks
-        best = int(worth.argmax())
-        return Choice(self.masks[best], float(worth[best]), scorer.confidence(self.evidence(log_odds, worth)))
+        best, expected_iou, evidence = self.judge(scorer.trees)
+        return Choice(self.masks[best], expected_iou, scorer.confidence(evidence))
 
-    def evidence(self, log_odds: np.ndarray, worth: np.ndarray) -> np.ndarray:
-        best = worth.argmax()
-        return confidence_evidence(log_odds, worth, self.ious[best], self.cells[best])
+    def judge(self, trees: Trees) -> tuple[int, float, np.ndarray]:
+        """The winner, its expected IoU, and the evidence for its confidence.
+
+        The model's own ratings count as much as the trees. They hold better on sensors that are new to those.
+        """
+        log_odds, ratings = trees(self.features), (self.ious * self.features[:, OWN_RATING]).max(axis=1)
+        worth = (sigmoid(log_odds) + ratings) / 2 * self.obeys_clicks
+        best = int(worth.argmax())
+        evidence = confidence_evidence(log_odds, worth, self.ious[best], self.cells[best])
+        return best, float(sigmoid(log_odds[best])), np.append(evidence, ratings[best])
 
 
 def _finalists(contest: Contest, expected: np.ndarray) -> list[int]:

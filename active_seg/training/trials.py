@@ -32,9 +32,8 @@ class Trial:
 
     def outcome_with_mask_model(self, trees: Trees) -> Outcome:
         assert self.contest
-        log_odds = trees(self.contest.features)
-        worth = sigmoid(log_odds) * self.contest.obeys_clicks
-        return Outcome(self.source, self.contest.evidence(log_odds, worth), self.ious[worth.argmax()])
+        best, _, evidence = self.contest.judge(trees)
+        return Outcome(self.source, evidence, self.ious[best])
 
 
 def run_trials(frame: LabelledFrame, clicks: list[Click], settings: SegmentationSettings) -> list[Trial]:

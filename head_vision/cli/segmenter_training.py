@@ -32,7 +32,7 @@ from head_vision.sim.clutter_views import views
 VIEWS, PICTURE_SIDE = 2, 768  # of each scene; pixels of a photograph that is painted on things
 VARIANTS = 70  # frames that each real set is made up to, by mirroring, scaling and recolouring
 TRIAL_SCENES, TRIAL_CLICKS = 0.15, 5  # fresh scenes for each that is trained on, and the clicks in each
-REAL_WEIGHT = 2.0  # of a real click against a simulated one, where a mask model competes
+REAL_WEIGHT = 6.0  # of a real click against a simulated one, where a mask model competes
 NONE = ""  # the fold that leaves no set out
 
 

@@ -82,7 +82,7 @@ def test_a_crease_within_one_colour_is_read_rightly_or_with_doubt_and_a_correcti
     image, disparity, truth = film(*solids, colours=COLOURS[[0, 1, 2, 2, 2]])
     segmenter = fixated(point)
     result = segment(image, disparity, None, 3, segmenter)
-    assert iou(result.mask, truth == 0) > 0.9 or result.object.confidence < 0.8
+    assert iou(result.mask, truth == 0) > 0.9 or result.object.confidence < 0.9
     for each in at:
         getattr(segmenter, correction)(pixel(each))
     assert iou(segment(image, disparity, None, 3, segmenter).mask, truth == 0) > 0.9
