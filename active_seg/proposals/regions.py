@@ -29,7 +29,7 @@ class RegionInitializer:
         self._settings, self._track = settings, track
         self._target: Target | None = None
         self._keyframe: Keyframe | None = None
-        self._outcome: Choice | NoObject  # of the last look
+        self._outcome: Choice | str  # of the last look; or why it found no object
         self._noise, self._clicks = 0.0, track.clicks  # the latter as they were at that look
         self._mask_model_job: tuple[Future[Choice], Look] | None = None
         self._has_asked, self._doubt = not settings.mask_model, 0.0
@@ -61,8 +61,8 @@ class RegionInitializer:
                     observation, image=observation.image.copy(), disparity=observation.disparity.copy()
                 )
             self._take(Look(observation, self._settings))
-        if isinstance(self._outcome, NoObject):
-            raise self._outcome.with_traceback(None)
+        if isinstance(self._outcome, str):
+            raise NoObject(self._outcome)
         assert self._target
         return MaskProposal(
             observation, self._settings, self._track, self._outcome.mask, self._target.last.depth, self._noise
@@ -91,7 +91,7 @@ class RegionInitializer:
                 self._outcome = choice or self._first(look)
                 self._target = Target(look.sight(self._outcome), look.observation, look.view)
         except NoObject as error:
-            self._outcome = error
+            self._outcome = str(error)
         self._noise, self._clicks = look.backdrop.noise, track.clicks
         mask = self._outcome.mask if isinstance(self._outcome, Choice) else None
         track.plane, self.labels = look.support(mask, track.clicks.pixels[0])
@@ -118,8 +118,9 @@ class RegionInitializer:
             if expected is None:
                 raise NoObject("it has left the view")
             choice, rival = look.choose_near(expected, target.area)
-            is_revised = self._doubts(choice, rival)
-            choice = rival if rival and is_revised else choice
+            is_revised = False
+            if rival and self._doubts(choice, rival) and target.recognises(look.sight(rival)):
+                choice, is_revised = rival, True
             if not target.recognises(sighting := look.sight(choice)):
                 raise NoObject("nothing in view looks like it")
         except NoObject:
@@ -133,12 +134,12 @@ class RegionInitializer:
             target.area = sighting.area
         return choice
 
-    def _doubts(self, choice: Choice, rival: Choice | None) -> bool:
+    def _doubts(self, choice: Choice, rival: Choice) -> bool:
         """Page's cumulative sum: whether new views keep favouring another extent than the first look's.
 
         What a user or a mask model has said stands.
         """
-        if rival is None or self._settings.mask_model or len(self._track.clicks.inside) > 1:
+        if self._settings.mask_model or len(self._track.clicks.inside) > 1:
             return False
         self._doubt = max(self._doubt + rival.expected_iou - choice.expected_iou, 0)
         is_enough = self._doubt > ENOUGH_DOUBT

@@ -14,7 +14,7 @@ class SegmentationSettings(Settings):
     )
     surface: bool = setting(True, "Model the supporting plane.")
     disparity: bool = setting(True, "Use disparity after the start-up.")
-    colour: bool = setting(True, "Use the colour histograms.")
+    colour: bool = setting(True, "Use the colour histograms, and the image in the proposals.")
     memory: bool = setting(True, "Carry the models from frame to frame. Off: every frame starts anew.")
     shape: bool = setting(True, "Start from the best of several proposals. Off: from the paper's ball.")
     mask_model: str = setting(
@@ -53,8 +53,8 @@ class SegmentationSettings(Settings):
 
     @model_validator(mode="after")
     def _check_mask_model(self) -> Self:
-        if self.mask_model and not self.uses_proposals:
+        if self.mask_model and not (self.uses_proposals and self.colour):
             raise InputError(
-                "mask_model needs shape and disparity, so it does not go with the paper's preset"
+                "mask_model needs shape, colour and disparity, so it does not go with the paper's preset"
             )
         return self
