@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from head_core import Camera, Head
+from head_core.geometry import BODY_FROM_OPTICAL, rigid
 
 if TYPE_CHECKING:
     from persistent_bg import BackgroundStore
@@ -34,16 +35,29 @@ def stereo() -> None:
     pair.geometry.cloud(LeftFrame(pair.geometry, replace(CAMERA, cx=70)).disparity(disparity))
 
 
+def _tabletop() -> tuple[np.ndarray, np.ndarray]:
+    image = np.full((CAMERA.height, CAMERA.width, 3), 120, np.uint8)
+    disparity = np.tile(np.linspace(12, 24, CAMERA.height, dtype=np.float32)[:, None], CAMERA.width)
+    image[50:75, 70:90], disparity[50:75, 70:90] = (200, 30, 30), disparity[75, 0]
+    return image, disparity
+
+
 def segmentation(settings: Mapping[str, Any] | None = None) -> None:
     from active_seg import FixationSegmenter
 
-    image = np.full((CAMERA.height, CAMERA.width, 3), 120, np.uint8)
-    table = np.tile(np.linspace(12, 24, CAMERA.height, dtype=np.float32)[:, None], CAMERA.width)
-    image[50:75, 70:90], table[50:75, 70:90] = (200, 30, 30), table[75, 0]
     segmenter = FixationSegmenter(CAMERA, 0.1, cell_size=0.012, **settings or {})
     segmenter.fixate((80, 60))
     for shift in (0, 3):
-        segmenter.update(np.roll(image, shift, axis=1), np.roll(table, shift, axis=1))
+        image, disparity = (np.roll(each, shift, axis=1) for each in _tabletop())
+        image.flags.writeable = not shift  # a message's pixels are read-only, which is another type to Numba
+        segmenter.update(image, disparity)
+
+
+def attention() -> None:
+    from active_seg.scene.attention import Attention
+    from active_seg.stereo.geometry import StereoGeometry
+
+    Attention(*_tabletop(), StereoGeometry(CAMERA, 0.1), rigid(BODY_FROM_OPTICAL))
 
 
 @contextmanager
@@ -83,5 +97,5 @@ def activity() -> None:
 
 
 def everything() -> None:
-    for part in (stereo, segmentation, foreground, localization, activity):
+    for part in (stereo, segmentation, attention, foreground, localization, activity):
         part()

@@ -91,7 +91,7 @@ class Behavior(Stage[Settings]):
         self.serve(operations.EXPLORE, self.explore)
 
     def warm(self) -> None:
-        warmup.segmentation()
+        warmup.attention()
 
     def _add_part(self, topic: Topic, message: msg.Stamped) -> None:
         (self._view if topic in self._view.queues else self._objects).add(topic, message)
