@@ -10,7 +10,7 @@ from active_seg.proposals.proposal import Proposal
 from active_seg.scene.plane import metric_plane, plane_disparity
 from active_seg.scene.plane_search import SAMPLES, find_plane
 from active_seg.segmentation.grid import Grid, distance_to_outline
-from active_seg.segmentation.observation import Observation, fixated_point
+from active_seg.segmentation.observation import NO_DEPTH, Observation, fixated_point
 from active_seg.segmentation.scene_model import BACKGROUND, OBJECT, SURFACE
 from active_seg.segmentation.settings import SegmentationSettings
 from active_seg.segmentation.track import Track
@@ -46,7 +46,7 @@ class BallInitializer:
             self._anchor = track.clicks.pixels[0]
         if (point := fixated_point(observation.disparity, self._anchor, geometry)) is None:
             self._anchor, self._step, track.plane = track.clicks.pixels[0], 0, None
-            raise NoObject("there is no depth near the fixation")
+            raise NoObject(NO_DEPTH)
         self._step = self._step or self._cell_side(point[2], geometry.camera)
         grid = observation.grid(self._step)
         marginals = None if track.model else self._first_marginals(grid, point, observation)

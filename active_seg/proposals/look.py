@@ -15,14 +15,13 @@ from active_seg.proposals.weights import load_weights
 from active_seg.regions.partition import Partition, view_step
 from active_seg.regions.region_sums import ON_PLANE, WEIGHT
 from active_seg.scene.backdrop import Backdrop
-from active_seg.segmentation.observation import Observation, fixated_point
+from active_seg.segmentation.observation import NO_DEPTH, Observation, fixated_point
 from active_seg.segmentation.settings import SegmentationSettings
 from active_seg.segmentation.soft_mask import SoftMask, window_of, window_step
 from active_seg.segmentation.track import Clicks
 
 FOLLOWING_CELLS, CONTEXT = 14000, 0.4  # around a followed object; and the share of its extent on each side
 OTHER_EXTENT = 0.6  # share of the best preference, under which a candidate is a rival
-NO_DEPTH = "there is no depth near the fixation"
 
 
 class Look:

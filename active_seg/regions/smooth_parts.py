@@ -7,7 +7,6 @@ from active_seg.regions.cues import Cues
 from head_core.simd import kernel
 
 FINE_CREASES, BROAD_CREASE = (0.2, 0.36), 0.35  # radians. The models learn which suits the noise
-PARTITIONS = len(FINE_CREASES) + 1
 LEAST_HEIGHT = 0.005  # metres over the planes
 ON_PLANE, UNDECIDED = -1, 0  # the parts count from 1
 

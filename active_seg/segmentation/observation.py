@@ -14,6 +14,8 @@ from active_seg.segmentation.grid import (
 )
 from active_seg.stereo.geometry import StereoGeometry
 
+NO_DEPTH = "there is no depth near the fixation"  # the reason to give when `fixated_point` finds none
+
 
 @dataclass(frozen=True)
 class Observation:

@@ -16,7 +16,6 @@ from head_vision.runtime.wiring import Wiring, expand
 
 class Host:
     def __init__(self, wiring: Wiring, settings: StageSettings, port: Port) -> None:
-        self.wiring = wiring
         self.port = port
         self.stage = wiring.load()(settings, port)
         self.subscriptions = expand(wiring.subscriptions, self.stage.head)

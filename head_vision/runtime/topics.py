@@ -1,12 +1,12 @@
 """The suite's topics, each with the type of its messages."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
 from head_core import Head
 from head_vision.runtime import messages as msg
+from head_vision.runtime.messages import M
 
-M = TypeVar("M", bound=msg.Message)
 Command = msg.JointTrajectory | msg.Float64MultiArray
 
 

@@ -158,13 +158,17 @@ def test_a_full_disk_loses_nothing(path):
     assert assert_whole(path, views) == views > 3
 
 
-def test_readers_see_whole_revisions_while_one_writes(path):
+def writer_thread(path, numbers):
     def write():
         with BackgroundStore.open(path, writable=True) as store:
-            for number in range(3, 40):
+            for number in numbers:
                 add(store, number)
 
-    writer = threading.Thread(target=write)
+    return threading.Thread(target=write)
+
+
+def test_readers_see_whole_revisions_while_one_writes(path):
+    writer = writer_thread(path, range(3, 40))
     with BackgroundStore.open(path) as reader:
         writer.start()
         while writer.is_alive():
@@ -233,12 +237,7 @@ def test_two_writers_of_activity_lose_nothing(path):
 
 
 def test_a_copy_is_one_whole_revision_while_another_connection_writes(path, tmp_path):
-    def write():
-        with BackgroundStore.open(path, writable=True) as store:
-            for number in range(3, 30):
-                add(store, number)
-
-    writer = threading.Thread(target=write)
+    writer = writer_thread(path, range(3, 30))
     with BackgroundStore.open(path) as store:
         writer.start()
         while writer.is_alive():
