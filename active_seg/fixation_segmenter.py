@@ -1,35 +1,31 @@
 """Segments the fixated object, frame after frame (Björkman and Kragic)."""
 
 import itertools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from active_seg.objects.hypothesis import NoDepth, NoObject, ObjectHypothesis
+from active_seg.objects.scene import Scene
+from active_seg.proposals.expectation_maximization import expectation_maximization
 from active_seg.proposals.fixation_ball import BallInitializer
 from active_seg.proposals.mask_model import load_mask_model
-from active_seg.proposals.proposal import Initializer, Proposal
+from active_seg.proposals.proposal import Initializer
 from active_seg.proposals.regions import RegionInitializer
 from active_seg.proposals.weights import load_weights
 from active_seg.scene.plane import Plane, metric_plane
-from active_seg.segmentation import markov_field
 from active_seg.segmentation.observation import Observation
 from active_seg.segmentation.scene_model import (
     OBJECT,
-    first_model,
-    m_step,
 )
 from active_seg.segmentation.settings import SegmentationSettings
 from active_seg.segmentation.track import Clicks, Track
 from active_seg.segmentation.upsampling import upsample
 from active_seg.stereo.geometry import StereoGeometry
 from head_core import Camera
-from head_core.belief_propagation import propagate
 from head_core.errors import InputError
-from head_core.geometry import is_rigid, unit
-from head_core.images import check_image, to_rgb
 
 MOST_CORRECTIONS = 64
 
@@ -41,8 +37,12 @@ class Segmentation:
     probability: np.ndarray  # float32, of the object
     object: ObjectHypothesis | None  # None: nothing is at the fixation, it was lost, or it has no depth
     plane: Plane | None
+    observation: Observation = field(repr=False)  # the frame, for an `ObjectMap`
     reason: str = ""  # why there is no object
     pending: bool = False  # the mask model has not answered yet
+
+    def as_scene(self) -> Scene:
+        return Scene.of_fixation(self.observation, self.mask, self.object, self.plane, self.reason)
 
 
 class FixationSegmenter:
@@ -90,13 +90,16 @@ class FixationSegmenter:
         in any fixed frame, as 4×4: with it the object is followed through the head's own motion.
         """
         track, initializer = self._started("update")
-        observation = self._observe(left, disparity, geometry, up, ignore, camera_pose)
+        observation = Observation.checked(
+            left, disparity, self.geometry.renewed(geometry), up, ignore, camera_pose
+        )
+        self.geometry = observation.geometry
         probability, found, reason = None, None, ""
         if not self.settings.memory:
             track.model = None
         try:
             proposal = initializer.propose(observation)
-            marginals = self._expectation_maximization(proposal, track)
+            marginals = expectation_maximization(proposal, track)
             cells = proposal.select(marginals[OBJECT])
             probability = upsample(marginals[OBJECT], proposal.grid, observation.image, observation.disparity)
             if observation.ignore is not None:
@@ -117,27 +120,7 @@ class FixationSegmenter:
         if initializer.labels is not None:
             np.maximum(labels, initializer.labels, out=labels)
         plane = metric_plane(track.plane, self.geometry)
-        return Segmentation(mask, labels, probability, found, plane, reason, initializer.pending)
-
-    def _expectation_maximization(self, proposal: Proposal, track: Track) -> np.ndarray:
-        """Section III-A, with section IV's priors from the last frame. Returns the last marginals."""
-        settings, pairwise = self.settings, proposal.pairwise()
-        strength = settings.covariance_memory * proposal.grid.disparity.size * proposal.grid.step**2
-        model, marginals = track.model, proposal.marginals
-        for _ in range(settings.iterations):
-            if marginals is not None:
-                statistics = proposal.statistics(marginals)
-                if model and track.model:
-                    model = m_step(statistics, model, track.model, strength, settings.histogram_variance)
-                else:
-                    model = first_model(statistics)
-            assert model
-            model = proposal.constrain(model)
-            unaries = markov_field.pin(proposal.unaries(model), proposal.grid, track.clicks)
-            marginals = propagate(unaries, *pairwise, settings.sweeps).marginals()
-        assert marginals is not None
-        track.model = model
-        return marginals.astype(np.float32, copy=False)
+        return Segmentation(mask, labels, probability, found, plane, observation, reason, initializer.pending)
 
     def _started(self, method: str) -> tuple[Track, Initializer]:
         if self._fixation is None:
@@ -158,36 +141,3 @@ class FixationSegmenter:
                 f"the {name} {pixel.tolist()} is not an (x, y) in the {camera.width}×{camera.height} image"
             )
         return pixel
-
-    def _observe(
-        self,
-        left: np.ndarray,
-        disparity: np.ndarray,
-        geometry: StereoGeometry | None,
-        up: ArrayLike | None,
-        ignore: np.ndarray | None,
-        pose: ArrayLike | None,
-    ) -> Observation:
-        if geometry and geometry.camera.size != self.geometry.camera.size:
-            raise InputError("the geometry is for another image size than the segmenter's camera")
-        left = to_rgb(check_image(left, "left image", self.geometry.camera.size))
-        for name, values in (
-            ("disparity", disparity),
-            ("ignore mask", disparity if ignore is None else ignore),
-        ):
-            if np.shape(values) != left.shape[:2]:
-                raise InputError(f"the {name} has shape {np.shape(values)}, but the image {left.shape[:2]}")
-        if up is not None and not (np.shape(up) == (3,) and 0 < np.linalg.norm(up) < np.inf):
-            raise InputError(f"up must be a direction of three numbers, not {up}")
-        matrix = None if pose is None else np.array(pose, float)
-        if matrix is not None and not is_rigid(matrix):
-            raise InputError("camera_pose must be a 4×4 rotation and translation")
-        self.geometry = geometry or self.geometry
-        return Observation(
-            left,
-            np.ascontiguousarray(disparity, np.float32),
-            self.geometry,
-            None if up is None else unit(up),
-            None if ignore is None else np.array(ignore, bool),
-            matrix,
-        )

@@ -19,7 +19,7 @@ PARTS = {
     "mask_model": "clutter:mask_model",
     "sensors": "sensors:sensors",
     "objects": "objects:objects",
-    "explore": "objects:explore",
+    "explore": "explore:explore",
     "room": "rooms:room",
     "panoramas": "rooms:panoramas",
 }

@@ -1,4 +1,4 @@
-"""The accuracy of segmentation and of `explore`, against the simulator's truth."""
+"""The accuracy of segmentation, against the simulator's truth."""
 
 from collections import defaultdict
 
@@ -11,10 +11,6 @@ from bench.common import SEED, table
 from head_core import Head
 from head_core.gaze import look_at
 from head_core.geometry import transform
-from head_vision.bringup.suite import MOTION, STEREO, simulation_nodes
-from head_vision.runtime import convert
-from head_vision.runtime.bus import Bus
-from head_vision.runtime.operations import ExploreRequest, MoveRequest
 from head_vision.sim.settings import SceneSettings
 from head_vision.sim.world import World
 
@@ -158,42 +154,3 @@ def objects(options):
         heading,
         rows,
     )
-
-
-def explore(options):
-    totals = np.zeros(5, int)
-    for seed in range(SEED, SEED + 30):
-        with Bus() as bus:
-            simulator = {"scene": clutter(options, seed).model_dump(), "frame_rate": 5.0}
-            for spec in simulation_nodes("armar3", STEREO + MOTION, {"sim_head": simulator}):
-                bus.add(spec)
-            bus.run(lambda: None, 0.2)
-            world, labels = bus.hosts["/sim_head"].stage.world, {}
-            ask(bus, "move", MoveRequest(["head_tilt", "eye_tilt"], np.array([-0.35, 0.17])))
-            bus.run(lambda: None, 0.2)
-            shown = {
-                thing.label
-                for thing in world.things()
-                if visible_share(world, thing, "peripheral_left_optical") >= SEEN_ENOUGH
-            }
-            # Each result belongs to the object that the left eye looked straight at.
-            bus.listen(
-                "/truth/foveal/labels",
-                lambda image, labels=labels: labels.update(
-                    {convert.stamp_of(image): convert.to_array(image)[240, 320]}
-                ),
-            )
-            found = [labels[convert.stamp_of(each)] for each in ask(bus, "explore", ExploreRequest()).objects]
-        real = [label for label in found if label]
-        totals += 4, len(shown), len(set(real)), len(real) - len(set(real)), len(found) - len(real)
-    table(
-        "`explore` on 30 scenes of touching objects",
-        ("objects", "at least 30% in view", "found", "duplicates", "not an object"),
-        [totals],
-    )
-
-
-def ask(bus, name, goal):
-    call = bus.call(f"/{name}", goal)
-    bus.run(lambda: call.result, 120)
-    return call.result

@@ -4,6 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from head_core.errors import InputError
+
 # Columns: an optical frame's right, down and forward in a body frame's forward, left and up.
 BODY_FROM_OPTICAL = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 
@@ -42,6 +44,18 @@ def is_rigid(pose: np.ndarray) -> bool:
     return bool(error < 1e-2 and np.linalg.det(rotation) > 0)
 
 
+def checked_pose(given: ArrayLike, name: str) -> np.ndarray:
+    pose = np.array(given, float)
+    if not is_rigid(pose):
+        fault = (
+            f"its shape is {pose.shape}" if pose.shape != (4, 4)
+            else "it scales, shears or mirrors" if np.isfinite(pose).all()
+            else "it holds NaN or infinity"
+        )  # fmt: skip
+        raise InputError(f"{name} must be a 4×4 rotation and translation, but {fault}")
+    return pose
+
+
 def transform(pose: np.ndarray, points: ArrayLike) -> np.ndarray:
     return np.asarray(points) @ pose[:3, :3].T + pose[:3, 3]
 
@@ -53,6 +67,12 @@ def unit(vectors: ArrayLike) -> np.ndarray:
 def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Of two single vectors, for which NumPy's is twenty times slower."""
     return np.array([a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]])
+
+
+def frame_about(z: np.ndarray) -> np.ndarray:
+    """Some rotation whose third column is this unit vector."""
+    x = unit(cross(z, np.eye(3)[np.abs(z).argmin()]))
+    return np.column_stack([x, cross(z, x), z])
 
 
 def wrap(angles: ArrayLike) -> np.ndarray:

@@ -1,15 +1,19 @@
 """The profile that says which parts of a URDF make up a head."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from head_core.errors import InputError
 from head_core.settings import Settings, setting
 
 
 class Rig(Settings):
     left: str = Field(description="Optical frame of the left camera, or of the only one.")
     right: str = setting("", "Optical frame of the right camera.")
+    depth: bool = setting(
+        False, "The left camera is an RGB-D camera, with its depth registered to its colour."
+    )
     time_offset: float = setting(0.0, "Seconds to add to an image's stamp to get its exposure.", -1, 1)
     right_correction: tuple[float, float, float] = setting(
         (0.0, 0.0, 0.0), "Rotation vector of the right camera in its URDF frame, from the eye calibration."
@@ -20,6 +24,16 @@ class Rig(Settings):
     width: int = setting(640, "Image width in the simulator.", 16, 4096)
     height: int = setting(480, "Image height in the simulator.", 16, 4096)
     field_of_view: float = setting(1.0, "Horizontal field of view in the simulator.", 0.05, 2.6)
+
+    @property
+    def has_depth(self) -> bool:
+        return bool(self.right or self.depth)
+
+    @model_validator(mode="after")
+    def _check_depth(self) -> Self:
+        if self.right and self.depth:
+            raise InputError("a rig has either a right camera or depth")
+        return self
 
 
 class Controller(Settings):

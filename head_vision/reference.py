@@ -32,9 +32,10 @@ def page() -> str:
         "`python -m head_vision.reference` writes this page from the declarations in the code.",
         "Names are relative. `{wide}` and `{narrow}` are a head's first and last rig, `{rig}` is "
         "each rig, `{camera}` is each\n"
-        "`RIG/left` and `RIG/right`, and `{command}` is the controller's topic. A parameter marked "
+        "`RIG/left` and `RIG/right`, `{rgbd}` is each RGB-D rig,\n"
+        "and `{command}` is the controller's topic. A parameter marked "
         "* is read only at the start.\n"
-        "The groups `matcher`, `segmenter`, `localizer` and `detector` are also the keywords of "
+        "The groups `matcher`, `segmenter`, `map`, `localizer` and `detector` are also the keywords of "
         "the Python classes.",
     ]
     for name, wiring in NODES.items():

@@ -47,7 +47,10 @@ def test_imports_run_one_way_and_libraries_know_no_ros(package, barred):
 
 # Within a package, each folder or file may import only those before it.
 ORDER = {
-    "active_seg": "stereo segmentation scene objects regions following proposals fixation_segmenter training",
+    "active_seg": (
+        "stereo segmentation scene regions objects following proposals "
+        "fixation_segmenter scene_segmenter training"
+    ),
     "persistent_bg": "memory localization activity foreground teaching",
     "head_vision": "files runtime motion sim report stages reference bringup bags nodes demo cli __main__",
 }

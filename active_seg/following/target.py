@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from active_seg.following import appearance
 from active_seg.following.template import Template
+from active_seg.objects import appearance
 from active_seg.segmentation.grid import Grid
 from active_seg.segmentation.observation import Observation
 from active_seg.segmentation.soft_mask import SoftMask, window_of, window_step

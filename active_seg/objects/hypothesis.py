@@ -74,5 +74,10 @@ def describe(
 def centroid_covariance(centroid: np.ndarray, geometry: StereoGeometry) -> np.ndarray:
     """An error of vergence or of disparity moves the whole object along the line of sight."""
     disparity = geometry.scale / (geometry.rotation[2] @ centroid)
-    share = np.hypot(DISPARITY_BIAS, geometry.camera.fx * geometry.vergence_error) / disparity
+    share = disparity_bias(geometry) / disparity
     return share**2 * np.outer(centroid, centroid) + OUTLINE_ERROR**2 * np.eye(3)
+
+
+def disparity_bias(geometry: StereoGeometry) -> float:
+    """The standard deviation of the error that a whole object shares, in pixels."""
+    return float(np.hypot(DISPARITY_BIAS, geometry.camera.fx * geometry.vergence_error))

@@ -21,27 +21,42 @@ LEVELS = (-2.0, -0.5, 1.0)  # the log odds under which a border is strong, firm 
 
 def candidate_features(hierarchy: Hierarchy, members: np.ndarray, fixated: int) -> np.ndarray:
     """A row for each candidate. `fixated` is a superpixel."""
-    own = _features(hierarchy.levels[0].graph, hierarchy.merged_at, members, fixated)
+    own = set_features(hierarchy, members, np.full(len(members), fixated))
     return np.hstack([own, agreement_features(hierarchy, members, fixated)])
 
 
+def set_features(hierarchy: Hierarchy, members: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """Those of the set itself and of its borders. Each set has its own seed."""
+    return _features(hierarchy.levels[0].graph, hierarchy.superpixels, hierarchy.merged_at, members, seeds)
+
+
 @kernel
-def _features(graph: RegionGraph, merged_at: np.ndarray, members: np.ndarray, fixated: int) -> np.ndarray:
-    totals = np.zeros((len(members), graph.regions.shape[1]))
+def _features(
+    graph: RegionGraph, parts: np.ndarray, merged_at: np.ndarray, members: np.ndarray, seeds: np.ndarray
+) -> np.ndarray:
+    totals, is_used = np.zeros((len(members), graph.regions.shape[1])), np.zeros(len(parts), np.bool_)
     for index, member in enumerate(members):
-        for superpixel in np.flatnonzero(member):
-            for column in range(totals.shape[1]):
-                totals[index, column] += graph.regions[superpixel, column]
-    wholes, parts = describe_regions(totals, graph.cell), describe_regions(graph.regions, graph.cell)
+        summed = totals[index]
+        for superpixel in range(len(member)):
+            if member[superpixel]:
+                added, is_used[superpixel] = graph.regions[superpixel], True
+                for column in range(len(added)):
+                    summed[column] += added[column]
+    touched = [
+        pair
+        for pair in range(len(graph.pairs))
+        if is_used[graph.pairs[pair, 0]] or is_used[graph.pairs[pair, 1]]
+    ]
+    wholes = describe_regions(totals, graph.cell)
     features = np.empty((len(members), FEATURES), np.float32)
     for index, member in enumerate(members):
-        whole, depth = wholes[index], 1 / np.float64(wholes[index, region.W])
+        whole, depth, fixated = wholes[index], 1 / np.float64(wholes[index, region.W]), seeds[index]
         along = np.zeros((2, LOOSE + 1), np.float32)  # the outline, and the inner borders
         loosest, firmest, loosest_bridge, bridged, likely_more = -9.0, 9.0, -9.0, 0.0, 0.0
         on_plane = backdrop_like = view_like = alike = very_alike = hidden = hiding = known = raised = (
             unexplained
         ) = 0.0
-        for pair in range(len(graph.pairs)):
+        for pair in touched:
             first, second = graph.pairs[pair, 0], graph.pairs[pair, 1]
             if not (member[first] or member[second]):
                 continue

@@ -4,7 +4,7 @@ import numpy as np
 
 from active_seg.regions.hierarchy import Hierarchy
 from active_seg.regions.region_sums import AREA
-from head_core.simd import kernel
+from head_core.simd import kernel, summing_kernel
 
 NEIGHBOURS = 3  # of a region, with each of which it is also proposed
 UNLIKELY = -3.5  # log odds of being one thing, below which a neighbour is not tried
@@ -21,7 +21,7 @@ def candidates(hierarchy: Hierarchy, seed: int, excluded: np.ndarray) -> np.ndar
     smooth = [part == part[seed] for part in hierarchy.parts if part[seed] > 0]
     ordered = np.vstack([*(each[:1] for each in found), *smooth, *(each[1:] for each in found)])
     areas = hierarchy.levels[0].graph.regions[:, AREA].astype(np.float32)
-    return distinct(ordered[~ordered[:, excluded].any(axis=1)], areas)
+    return distinct(ordered[~ordered[:, excluded].any(axis=1)] if len(excluded) else ordered, areas)
 
 
 def regions_within(hierarchy: Hierarchy, covered: np.ndarray) -> np.ndarray:
@@ -45,26 +45,28 @@ def _around(
     likely = np.flatnonzero(odds > UNLIKELY)
     joining = likely[np.argsort(-odds[likely])[:NEIGHBOURS]]
     members = np.empty((1 + len(joining), len(owners)), np.bool_)
-    for superpixel, owner in enumerate(owners):
-        members[0, superpixel] = owner == own
-        for index, other in enumerate(joining):
-            members[1 + index, superpixel] = owner in (own, other)
+    for index, member in enumerate(members):
+        other = joining[index - 1] if index else own
+        for superpixel in range(len(owners)):
+            member[superpixel] = (owners[superpixel] == own) | (owners[superpixel] == other)
     return members
 
 
-@kernel
+@summing_kernel
 def distinct(members: np.ndarray, areas: np.ndarray) -> np.ndarray:
     """Without those that hardly differ from an earlier one."""
     kept, totals = [np.int64(0) for _ in range(0)], np.zeros(len(members))
     for index, member in enumerate(members):
+        total = np.float32(0)
         for superpixel in range(len(areas)):
-            totals[index] += areas[superpixel] * member[superpixel]
+            total += areas[superpixel] * member[superpixel]
+        totals[index] = total
         limit, is_new = LEAST_CHANGE * totals[index], totals[index] > 0
         for earlier in kept:
             if is_new and abs(totals[earlier] - totals[index]) < limit:
-                differing = np.float32(0)
+                differing, other = np.float32(0), members[earlier]
                 for superpixel in range(len(areas)):
-                    differing += areas[superpixel] * (member[superpixel] != members[earlier, superpixel])
+                    differing += areas[superpixel] * (member[superpixel] != other[superpixel])
                 is_new = differing >= limit
         if is_new:
             kept.append(index)

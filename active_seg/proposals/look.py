@@ -9,6 +9,7 @@ from active_seg.following.target import Sighting
 from active_seg.objects.hypothesis import NoObject
 from active_seg.proposals.candidates import distinct, regions_within
 from active_seg.proposals.choice import LEAST_IOU, Choice, Contest, overlaps
+from active_seg.proposals.crops import Crops
 from active_seg.proposals.mask_contest import MaskContest
 from active_seg.proposals.mask_model import load_mask_model
 from active_seg.proposals.weights import load_weights
@@ -25,14 +26,14 @@ OTHER_EXTENT = 0.6  # share of the best preference, under which a candidate is a
 
 
 class Look:
-    def __init__(self, observation: Observation, settings: SegmentationSettings) -> None:
+    def __init__(
+        self, observation: Observation, settings: SegmentationSettings, whole_scene: bool = False
+    ) -> None:
         if not settings.colour:
             observation = replace(observation, image=np.full_like(observation.image, 128))
-        self.observation, self._settings, self._weights = (
-            observation,
-            settings,
-            load_weights(settings.weights),
-        )
+        self.observation, self._weights = observation, load_weights(settings.weights)
+        if settings.mask_model:
+            self._crops = Crops(load_mask_model(settings.mask_model), observation.image, shared=whole_scene)
         self.view = self._grid = observation.grid(view_step(observation.geometry.camera))
         self.backdrop = Backdrop.find(self.view, observation.geometry, settings.surface)
 
@@ -49,13 +50,12 @@ class Look:
         return _plausible(contest.choose(self._weights.scorer), contest)
 
     def mask_contest(self, contest: Contest, clicks: Clicks) -> MaskContest:
-        observation, model = self.observation, load_mask_model(self._settings.mask_model)
+        observation = self.observation
         point = fixated_point(observation.disparity, clicks.pixels[0], observation.geometry)
-        assert point is not None
+        if point is None:
+            raise NoObject(NO_DEPTH)
         pixels_per_metre = observation.geometry.camera.fx / point[2]
-        return MaskContest.hold(
-            contest, self._weights.scorer.trees, model, observation.image, clicks, pixels_per_metre
-        )
+        return MaskContest.hold(contest, self._weights.scorer.trees, self._crops, clicks, pixels_per_metre)
 
     def ask_mask_model(self, contest: Contest, clicks: Clicks) -> Choice:
         return _plausible(self.mask_contest(contest, clicks).choose(self._weights.mask_model_scorer), contest)
@@ -93,17 +93,19 @@ class Look:
             raise NoObject("what is at the fixation is too small")
         return sighting
 
+    def points_in(self, mask: SoftMask) -> np.ndarray:
+        """A sample of those with depth."""
+        samples = self.view.where(mask.on(self.view) > 0.5, 100)
+        return self.observation.geometry.points(samples[:, :2], samples[:, 2])
+
     def support(
         self, mask: SoftMask | None, pixel: np.ndarray
     ) -> tuple[np.ndarray | None, np.ndarray | None]:
         """The plane under the mask, or else under the pixel, and the image's pixels on it as 1."""
         view, geometry = self.view, self.observation.geometry
-        samples = view.where(mask.on(view) > 0.5, 100) if mask else np.empty((0, 3))
-        points = (
-            geometry.points(samples[:, :2], samples[:, 2])
-            if len(samples)
-            else fixated_point(self.observation.disparity, pixel, geometry)
-        )
+        points: np.ndarray | None = self.points_in(mask) if mask else None
+        if points is None or not len(points):
+            points = fixated_point(self.observation.disparity, pixel, geometry)
         plane = None if points is None else self.backdrop.support(points, geometry, self.observation.up)
         if plane is None:
             return None, None

@@ -6,7 +6,8 @@ import numpy as np
 
 from active_seg.proposals.candidate_features import candidate_features
 from active_seg.proposals.choice import Choice, Contest, confidence_evidence, overlaps, votes
-from active_seg.proposals.mask_model import MaskModel, Outlines
+from active_seg.proposals.crops import Crops
+from active_seg.proposals.mask_model import Outlines
 from active_seg.proposals.weights import Scorer
 from active_seg.regions.trees import Trees, sigmoid
 from active_seg.segmentation.soft_mask import SoftMask
@@ -15,7 +16,6 @@ from active_seg.segmentation.track import Clicks
 FINALISTS, BOXES = 5, 3  # of the superpixel candidates: those that compete, and those whose boxes are prompts
 DIFFERENT = 0.8  # IoU with a better finalist, from which a candidate adds nothing
 PLAUSIBLE = 0.15  # of expected IoU below the best, within which a finalist must fit into the crop
-CONTEXT, SMALLEST_CROP = 1.6, 0.3  # the crop's side: times the finalists' extent, and in metres
 OWN_RATING = 1  # the feature that holds the mask model's estimate of a mask's IoU, and 0 for a finalist
 
 
@@ -32,8 +32,7 @@ class MaskContest:
         cls,
         contest: Contest,
         scoring: Trees,
-        model: MaskModel,
-        image: np.ndarray,
+        crops: Crops,
         clicks: Clicks,
         pixels_per_metre: float,
     ) -> "MaskContest":
@@ -41,13 +40,9 @@ class MaskContest:
         chosen = _finalists(contest, expected)
         finalists = [partition.mask(contest.members[index] | contest.included) for index in chosen]
         boxes = np.array([each.corners() for each in finalists])
-        square = _square(
-            boxes[expected[chosen] > expected.max() - PLAUSIBLE],
-            SMALLEST_CROP * pixels_per_metre,
-            image.shape[1::-1],
-        )
-        outlines = model.outline(
-            image, square, clicks.pixels, clicks.inside, boxes[np.arange(BOXES) % len(boxes)]
+        crop = crops.around(boxes[expected[chosen] > expected.max() - PLAUSIBLE], pixels_per_metre)
+        outlines = crops.model.outline(
+            crop, clicks.pixels, clicks.inside, boxes[np.arange(BOXES) % len(boxes)]
         )
         masks = _soft_masks(outlines) + finalists
 
@@ -85,7 +80,7 @@ class MaskContest:
             *((ious[:, :count] ** 2 * each).max(axis=1) for each in (outlines.scores, stability)),
             ious @ votes(sigmoid(log_odds), 0.1), ious[:, :count] @ votes(outlines.scores, 0.1),
             to_best / areas, to_best / areas[count], areas / np.median(areas),
-            np.sqrt(areas) * partition.grid.step / square[2], as_sets,
+            np.sqrt(areas) * partition.grid.step / crop.square[2], as_sets,
         ])  # fmt: skip
         return cls(
             masks, features.astype(np.float32), ious, areas, obeys[:, 1:].all(axis=1) & cells.any(axis=(1, 2))
@@ -119,17 +114,6 @@ def _finalists(contest: Contest, expected: np.ndarray) -> list[int]:
         ):
             chosen.append(int(index))
     return chosen
-
-
-def _square(boxes: np.ndarray, smallest: float, size: tuple[int, ...]) -> tuple[int, int, int]:
-    """Around the boxes, and within the image as far as it fits."""
-    low, high = boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)
-    side = int(np.clip(max(CONTEXT * (high - low).max(), smallest), 32, max(size)))
-    spare = np.subtract(size, side)
-    left, top = (
-        np.clip((low + high - side) / 2, np.minimum(spare, 0), np.maximum(spare, 0)).astype(int).tolist()
-    )
-    return left, top, side
 
 
 def _soft_masks(outlines: Outlines) -> list[SoftMask]:

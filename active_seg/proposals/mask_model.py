@@ -21,10 +21,18 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Outlines:
-    """The model's answers for one square of an image."""
+class Crop:
+    """A square of an image, as the model has encoded it. That is most of the model's work."""
 
     square: tuple[int, int, int]  # left, top and side, in pixels
+    embeddings: Any
+
+
+@dataclass(frozen=True)
+class Outlines:
+    """The model's answers for one crop."""
+
+    square: tuple[int, int, int]
     logits: np.ndarray  # (mask, y, x), positive inside
     scores: np.ndarray  # the model's own estimate of each one's IoU
 
@@ -54,18 +62,7 @@ class MaskModel:
         except (OSError, ValueError) as error:
             raise InputError(f"cannot load the mask model {name!r}: {str(error).splitlines()[0]}") from None
 
-    def outline(
-        self,
-        image: np.ndarray,
-        square: tuple[int, int, int],
-        points: np.ndarray,
-        inside: np.ndarray,
-        boxes: np.ndarray,
-    ) -> Outlines:
-        """Three masks for the points alone, and then one for the points with each box.
-
-        `points` are (n, 2), of which those that are `inside` belong to the object. `boxes` are (n, 2, 2).
-        """
+    def encode(self, image: np.ndarray, square: tuple[int, int, int]) -> Crop:
         torch, (left, top, side) = self._torch, square
         crop = image[max(top, 0) : top + side, max(left, 0) : left + side]
         before = max(-top, 0), max(-left, 0)
@@ -75,12 +72,20 @@ class MaskModel:
             crop, (SIDE, SIDE), interpolation=cv2.INTER_AREA if side > SIDE else cv2.INTER_CUBIC
         )
         pixels = torch.from_numpy((crop - MEAN) / DEVIATION).permute(2, 0, 1)[None].to(self._type)
+        with torch.inference_mode():
+            return Crop(square, self._network.get_image_embeddings(pixels))
+
+    def outline(self, crop: Crop, points: np.ndarray, inside: np.ndarray, boxes: np.ndarray) -> Outlines:
+        """Three masks for the points alone, and then one for the points with each box.
+
+        `points` are (n, 2), of which those that are `inside` belong to the object. `boxes` are (n, 2, 2).
+        """
+        torch, (left, top, side), embedded = self._torch, crop.square, crop.embeddings
         at, corners = (
             torch.from_numpy(np.float32((each - (left, top)) * SIDE / side)) for each in (points, boxes)
         )
         kinds = torch.from_numpy(inside.astype(np.int32))
         with torch.inference_mode():
-            embedded = self._network.get_image_embeddings(pixels)
             answers = [
                 self._network(
                     image_embeddings=embedded, input_points=at[None, None], input_labels=kinds[None, None]
@@ -95,7 +100,7 @@ class MaskModel:
             ]
         logits = torch.cat([each.pred_masks.flatten(0, 2) for each in answers])
         scores = torch.cat([each.iou_scores.flatten() for each in answers])
-        return Outlines(square, logits.float().numpy(), scores.float().numpy())
+        return Outlines(crop.square, logits.float().numpy(), scores.float().numpy())
 
 
 load_mask_model = cache(MaskModel)  # segmenters share one copy of the weights

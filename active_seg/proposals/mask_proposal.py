@@ -5,8 +5,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from active_seg.objects.hypothesis import FEWEST_CELLS, NoDepth, NoObject, ObjectHypothesis, describe
 from active_seg.proposals.proposal import Proposal
-from active_seg.scene.plane import plane_disparity
+from active_seg.scene.plane import Plane, plane_disparity
 from active_seg.segmentation import markov_field
 from active_seg.segmentation.markov_field import RULED_OUT
 from active_seg.segmentation.observation import Observation
@@ -30,7 +31,9 @@ COLOUR_WEIGHT, COLOUR_CLIP = 0.8, 2.0
 MASK_PRIOR, OUTLINE_BLUR = 3.5, 1.3  # nats for the mask's label, and the cells over which that fades
 RIM_PRIOR = 0.7  # nats for the object, since a cell that it half covers looks unlike it
 PLANE_FLATNESS = 0.003  # share of the disparity, beside the noise
-RIM, SAME_DEPTH = 2, 0.025  # cells whose depth may be the background's, and the share within which it is not
+# The rim, whose depth may be that of what lies behind or in front: in cells, and as a share of the image's
+# width, whichever is more. And the share of the depth within which it is the object's own.
+RIM_CELLS, RIM_WIDTH, SAME_DEPTH = 2, 1 / 160, 0.02
 
 
 class MaskProposal(Proposal):
@@ -93,16 +96,29 @@ class MaskProposal(Proposal):
         probability[likely & ~cells] = 0
         return cells
 
-    def depths(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def describe(self, cells: np.ndarray, plane: Plane | None, up: np.ndarray | None) -> ObjectHypothesis:
+        """Raises `NoObject` if these cells cannot be one."""
+        depth, measured = self._depths(cells)
+        if np.count_nonzero(measured) < FEWEST_CELLS <= np.count_nonzero(cells):
+            raise NoDepth("what is at the fixation has an outline, but too little depth")
+        found = describe(self.grid, cells, depth, measured, self.geometry, plane, up)
+        if (length := found.box.size.max()) > self.settings.largest_object:
+            raise NoObject(f"what is at the fixation is {length:.3g} m long, more than largest_object")
+        return found
+
+    def _depths(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's depth, and where it was measured.
 
         Depth is often out of register with the image, so that of the rim counts only if it goes on inside.
         """
         depth = self.geometry.depth(self.grid.disparity)
         known = cells & np.isfinite(depth)
-        core = known & (cv2.erode(cells.view(np.uint8), None, iterations=RIM) > 0)
-        farthest = cv2.dilate(np.where(core, depth, 0), None, iterations=2 * RIM)
-        measured = known & ((farthest == 0) | (depth < farthest * (1 + SAME_DEPTH)))
+        rim = max(RIM_CELLS, round(RIM_WIDTH * self.geometry.camera.width / self.grid.step))
+        core = known & (cv2.erode(cells.view(np.uint8), None, iterations=rim) > 0)
+        farthest = cv2.dilate(np.where(core, depth, 0), None, iterations=2 * rim)
+        nearest = cv2.erode(np.where(core, depth, np.inf), None, iterations=2 * rim)
+        goes_on = (depth < farthest * (1 + SAME_DEPTH)) & (depth > nearest * (1 - SAME_DEPTH))
+        measured = known & ((farthest == 0) | goes_on)
         typical = np.median(depth[measured]) if measured.any() else np.nan
         return np.where(measured, depth, np.where(farthest > 0, farthest, typical)), measured
 

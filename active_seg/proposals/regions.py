@@ -7,7 +7,7 @@ import numpy as np
 
 from active_seg.following.keyframe import Keyframe
 from active_seg.following.target import Target
-from active_seg.objects.hypothesis import FEWEST_CELLS, NoDepth, NoObject, ObjectHypothesis, describe
+from active_seg.objects.hypothesis import NoObject, ObjectHypothesis
 from active_seg.proposals.choice import Choice
 from active_seg.proposals.look import Look
 from active_seg.proposals.mask_model import in_background
@@ -56,10 +56,6 @@ class RegionInitializer:
                 self._target.rest()
         else:
             self._keyframe = None
-            if not self._has_asked:  # the mask model may still read it when the caller has reused its arrays
-                observation = replace(
-                    observation, image=observation.image.copy(), disparity=observation.disparity.copy()
-                )
             self._take(Look(observation, self._settings))
         if isinstance(self._outcome, str):
             raise NoObject(self._outcome)
@@ -72,13 +68,9 @@ class RegionInitializer:
         self, proposal: Proposal, marginals: np.ndarray, cells: np.ndarray, observation: Observation
     ) -> ObjectHypothesis:
         assert isinstance(proposal, MaskProposal) and isinstance(self._outcome, Choice)
-        depth, measured = proposal.depths(cells)
-        if np.count_nonzero(measured) < FEWEST_CELLS <= np.count_nonzero(cells):
-            raise NoDepth("what is at the fixation has an outline, but too little depth")
-        plane = metric_plane(self._track.plane, observation.geometry)
-        found = describe(proposal.grid, cells, depth, measured, observation.geometry, plane, observation.up)
-        if (length := found.box.size.max()) > self._settings.largest_object:
-            raise NoObject(f"what is at the fixation is {length:.3g} m long, more than largest_object")
+        found = proposal.describe(
+            cells, metric_plane(self._track.plane, observation.geometry), observation.up
+        )
         return replace(found, confidence=self._outcome.confidence)
 
     def _take(self, look: Look, choice: Choice | None = None) -> None:

@@ -29,10 +29,18 @@ class Weights:
     region_merging: Trees
     scorer: Scorer
     mask_model_scorer: Scorer  # for when a mask model's outlines compete
+    objectness: Trees  # of a region: the log odds of the share of it that shows objects
+    listing: Trees  # of a proposal that nobody clicked on: the log odds of its IoU with any object
 
     def save(self, path: Path) -> None:
         scorers = self.scorer, self.mask_model_scorer
-        models = self.superpixel_merging, self.region_merging, *(each.trees for each in scorers)
+        models = (
+            self.superpixel_merging,
+            self.region_merging,
+            *(each.trees for each in scorers),
+            self.objectness,
+            self.listing,
+        )
         arrays = {
             f"{name}_{index}": array
             for index, model in enumerate(models)
@@ -55,15 +63,15 @@ def _load(path: Path, _modified: int) -> Weights:
             if stored["format"] != FORMAT:
                 raise ValueError(f"their format is {stored['format']}, and this version reads {FORMAT}")
             models = [
-                Trees(*(stored[f"{part.name}_{index}"] for part in fields(Trees))) for index in range(4)
+                Trees(*(stored[f"{part.name}_{index}"] for part in fields(Trees))) for index in range(6)
             ]
-            scorers = (Scorer(models[2 + index], stored[f"calibration_{index}"]) for index in range(2))
+            scorers = [Scorer(models[2 + index], stored[f"calibration_{index}"]) for index in range(2)]
             for model in models:
                 if not model.features.shape == model.thresholds.shape == (
                     len(model.leaves),
                     DEPTH,
                 ) or model.leaves.shape[1:] != (2**DEPTH,):
                     raise ValueError("their trees have the wrong shape")
-            return Weights(models[0], models[1], *scorers)
+            return Weights(models[0], models[1], scorers[0], scorers[1], models[4], models[5])
     except (ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
         raise InputError(f"{path} holds no weights from `head-vision train-segmenter`: {error}") from None

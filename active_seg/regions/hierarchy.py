@@ -1,18 +1,23 @@
 """Merges superpixels in rounds, the surest pairs first, so that each round is a coarser partition."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from active_seg.regions.border_sums import LENGTH
+from active_seg.regions.descriptors import describe_regions
 from active_seg.regions.graph import RegionGraph, contract
 from active_seg.regions.merge_features import merge_features, note_first_opinion
 from active_seg.regions.region_sums import AREA
+from active_seg.regions.spanning_tree import UNREACHED, SpanningTree
 from active_seg.regions.trees import Trees
 from head_core.simd import kernel
 
 # The log odds of being one thing from which a pair merges, in each round.
 THRESHOLDS = (3.5, 3, 2.6, 2.2, 1.9, 1.6, 1.3, 1, 0.7, 0.4, 0.1, -0.2, -0.5, -0.8, -1.1, -1.5, -1.9, -2.4, -3)
+SHORTEST_BORDER = 4  # cells; the first model's opinion of a shorter one leaks
 
 
 class Level(NamedTuple):
@@ -49,6 +54,19 @@ class Hierarchy:
                 levels.append(Level(graph, targets[owners], features, model(features)))
                 _follow_borders(borders, successors, levels[-1].log_odds, threshold, merged_at)
         return cls(levels, merged_at, _spread_parts(graph.parts, levels[0].graph.pairs, levels[0].log_odds))
+
+    @cached_property
+    def superpixels(self) -> np.ndarray:
+        """Their descriptors."""
+        graph = self.levels[0].graph
+        return describe_regions(graph.regions, graph.cell)
+
+    @cached_property
+    def spanning_trees(self) -> tuple[SpanningTree, ...]:
+        """Over the superpixels: by when their borders went, and by the first model's opinion alone."""
+        graph, owners, _, first_opinion = self.levels[0]
+        local = np.where(graph.borders[:, LENGTH] >= SHORTEST_BORDER, first_opinion, np.float32(UNREACHED))
+        return tuple(SpanningTree.of(graph.pairs, each, len(owners)) for each in (self.merged_at, local))
 
 
 @kernel

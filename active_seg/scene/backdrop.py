@@ -1,6 +1,7 @@
 """The large planes of a view, such as tables, walls and the sides of a bin, and the noise of its depth."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -30,6 +31,7 @@ _DRAWS = np.random.default_rng(0).random((3, TRIALS))
 @dataclass(frozen=True)
 class Backdrop:
     planes: list[np.ndarray]  # the coefficients of d = αx + βy + δ, the largest plane first
+    plane_points: list[np.ndarray]  # a sample of each one's
     # Large planes with much behind them, such as a shelf's board, each with a sample of its points.
     ledges: list[tuple[np.ndarray, np.ndarray]]
     noise: float  # standard deviation of the disparity
@@ -38,12 +40,12 @@ class Backdrop:
 
     @classmethod
     def find(cls, grid: Grid, geometry: StereoGeometry, with_planes: bool = True) -> "Backdrop":
-        stride = max(1, round((grid.disparity.size / SAMPLES) ** 0.5))
-        sparse = grid.thinned(stride)
+        sparse = grid.thinned(_stride(grid))
         known = np.isfinite(sparse.disparity)
-        samples, noise = sparse.where(known), _noise(grid.disparity, stride)
+        samples, noise = sparse.where(known), disparity_noise(grid)
         free, on_planes = np.ones(len(samples), bool), np.zeros(len(samples), bool)
-        points, planes, ledges = geometry.points(samples[:, :2], samples[:, 2]), [], []
+        points = geometry.points(samples[:, :2], samples[:, 2])
+        planes, plane_points, ledges = [], [], []
         fewest = max(LEAST_SHARE * len(samples), 12)
         for _ in range(MOST_PLANES * with_planes):
             if len(rest := np.flatnonzero(free)) < fewest:
@@ -61,8 +63,10 @@ class Backdrop:
                 ledges.append((plane, points[own]))
             else:
                 planes.append(plane)
+                plane_points.append(points[own])
                 on_planes[own] = True
-        return cls(planes, ledges, noise, sparse.colour[known][on_planes], sparse.colour.reshape(-1, 3))
+        colours = sparse.colour[known][on_planes], sparse.colour.reshape(-1, 3)
+        return cls(planes, plane_points, ledges, noise, *colours)
 
     def heights(self, grid: Grid, geometry: StereoGeometry) -> np.ndarray:
         """Metres in front of the nearest plane, for each cell."""
@@ -78,11 +82,16 @@ class Backdrop:
             < DEVIATIONS * self.noise + FLATNESS * grid.disparity
         )
 
+    def level_planes(self, geometry: StereoGeometry, up: np.ndarray | None) -> list[tuple[Plane, np.ndarray]]:
+        """Those that things can stand on, ledges last, each with a sample of its points."""
+        every = [*zip(self.planes, self.plane_points, strict=True), *self.ledges]
+        level = _can_support([plane for plane, _ in every], geometry, up)
+        return [(Plane.from_disparity(plane, geometry), points) for plane, points in compress(every, level)]
+
     def support(
         self, points: np.ndarray, geometry: StereoGeometry, up: np.ndarray | None
     ) -> np.ndarray | None:
-        """The level plane that lies closest beneath these points. Without `up`, a plane that an upright
-        camera would see as level comes before any other."""
+        """The level plane that lies closest beneath these points."""
         options, points = [*self.planes], points.reshape(-1, 3)
         for plane, own in self.ledges:  # if they stand on it, and not beside it or in it
             heights_over = Plane.from_disparity(plane, geometry).height(points)
@@ -92,17 +101,25 @@ class Backdrop:
                 and np.linalg.norm(own - foot, axis=1).min() < BESIDE
             ):
                 options.append(plane)
-        if not options:
-            return None
-        level = is_level(np.array(options), geometry, up)
-        options = [
-            plane
-            for plane, flat in zip(options, level, strict=True)
-            if flat or (up is None and not level.any())
-        ]
+        options = list(compress(options, _can_support(options, geometry, up)))
         rises = np.array([Plane.from_disparity(plane, geometry).height(points).mean() for plane in options])
         beneath = np.flatnonzero(rises > -BEHIND[0])
         return options[beneath[rises[beneath].argmin()]] if beneath.size else None
+
+
+def disparity_noise(grid: Grid) -> float:
+    """Its standard deviation."""
+    return _noise(grid.disparity, _stride(grid))
+
+
+def _stride(grid: Grid) -> int:
+    return max(1, round((grid.disparity.size / SAMPLES) ** 0.5))
+
+
+def _can_support(planes: list[np.ndarray], geometry: StereoGeometry, up: np.ndarray | None) -> np.ndarray:
+    """Whether each is level. Without `up`, any may be, unless an upright camera would see one as level."""
+    level = is_level(np.reshape(planes, (-1, 3)), geometry, up)
+    return level | (up is None and not level.any())
 
 
 def _is_large(points: np.ndarray, pixels: np.ndarray, geometry: StereoGeometry) -> bool:

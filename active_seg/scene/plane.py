@@ -21,6 +21,11 @@ class Plane:
         length = float(np.linalg.norm(vector))
         return cls(-vector @ geometry.rotation / length, 1 / length)
 
+    def moved(self, pose: np.ndarray) -> "Plane":
+        """In another frame, in which this plane's own frame has the pose."""
+        normal = pose[:3, :3] @ self.normal
+        return Plane(normal, float(self.distance - normal @ pose[:3, 3]))
+
     def height(self, points: np.ndarray) -> np.ndarray:
         return points @ self.normal + self.distance
 

@@ -51,6 +51,12 @@ class Grid:
         planes = (np.ascontiguousarray(each[window]) for each in (self.disparity, self.colour, self.ignored))
         return Grid(self.step, self.xs[window[1]].copy(), self.ys[window[0]].copy(), *planes)
 
+    @property
+    def window(self) -> Window:
+        """The pixels that the cells cover."""
+        top, left = (int(centres[0] - (self.step - 1) / 2) for centres in (self.ys, self.xs))
+        return slice(top, top + len(self.ys) * self.step), slice(left, left + len(self.xs) * self.step)
+
     def thinned(self, stride: int) -> "Grid":
         return replace(self[::stride, ::stride], step=stride * self.step)
 

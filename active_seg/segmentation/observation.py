@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from active_seg.segmentation.grid import (
     EVERYWHERE,
@@ -13,6 +14,9 @@ from active_seg.segmentation.grid import (
     window_around,
 )
 from active_seg.stereo.geometry import StereoGeometry
+from head_core.errors import InputError
+from head_core.geometry import checked_pose, unit
+from head_core.images import check_image, to_rgb
 
 NO_DEPTH = "there is no depth near the fixation"  # the reason to give when `fixated_point` finds none
 
@@ -25,6 +29,35 @@ class Observation:
     up: np.ndarray | None = None  # against gravity, in the left optical frame
     ignore: np.ndarray | None = None  # the pixels that show the robot itself
     pose: np.ndarray | None = None  # of the left optical frame, in a fixed one
+
+    @classmethod
+    def checked(
+        cls,
+        left: np.ndarray,
+        disparity: np.ndarray,
+        geometry: StereoGeometry,
+        up: ArrayLike | None = None,
+        ignore: np.ndarray | None = None,
+        pose: ArrayLike | None = None,
+    ) -> "Observation":
+        """From a user's arrays. They are copied, since results and the mask model read them later."""
+        left = to_rgb(check_image(left, "left image", geometry.camera.size))
+        for name, values in (
+            ("disparity", disparity),
+            ("ignore mask", disparity if ignore is None else ignore),
+        ):
+            if np.shape(values) != left.shape[:2]:
+                raise InputError(f"the {name} has shape {np.shape(values)}, but the image {left.shape[:2]}")
+        if up is not None and not (np.shape(up) == (3,) and 0 < np.linalg.norm(up) < np.inf):
+            raise InputError(f"up must be a direction of three numbers, not {up}")
+        return cls(
+            left.copy(),
+            np.array(disparity, np.float32, order="C"),
+            geometry,
+            None if up is None else unit(up),
+            None if ignore is None else np.array(ignore, bool),
+            None if pose is None else checked_pose(pose, "camera_pose"),
+        )
 
     def grid(self, step: int, window: Window = EVERYWHERE) -> Grid:
         return Grid.sample(self.image, self.disparity, step, self.ignore, window)

@@ -58,3 +58,15 @@ class SegmentationSettings(Settings):
                 "mask_model needs shape, colour and disparity, so it does not go with the paper's preset"
             )
         return self
+
+
+_FIELDS: dict[str, Any] = SegmentationSettings.model_fields
+
+
+class SceneSettings(Settings):
+    """Those that have a meaning for a whole scene, in one frame."""
+
+    mask_model: str = _FIELDS["mask_model"]
+    weights: str = _FIELDS["weights"]
+    cell_size: float = _FIELDS["cell_size"]
+    largest_object: float = _FIELDS["largest_object"]

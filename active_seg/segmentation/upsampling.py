@@ -16,11 +16,12 @@ REACH = 1.2  # cells over which a cell's weight falls to nothing
 def upsample(probability: np.ndarray, grid: Grid, image: np.ndarray, disparity: np.ndarray) -> np.ndarray:
     """The cells' probability at the image's size, with its edge where colour and disparity change."""
     out = np.zeros(disparity.shape, np.float32)
-    top, left = (int(centres[0] - (grid.step - 1) / 2) for centres in (grid.ys, grid.xs))
+    rows, columns = grid.window
     if grid.step == 1:
-        out[top : top + len(grid.ys), left : left + len(grid.xs)] = probability
+        out[rows, columns] = probability
     else:
-        _upsample(probability, grid.colour, grid.disparity, grid.step, (top, left), image, disparity, out)
+        corner = rows.start, columns.start
+        _upsample(probability, grid.colour, grid.disparity, grid.step, corner, image, disparity, out)
     return out
 
 

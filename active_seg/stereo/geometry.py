@@ -33,6 +33,12 @@ class StereoGeometry:
         """Depth times metric disparity."""
         return self.camera.fx * self.baseline
 
+    def renewed(self, given: "StereoGeometry | None") -> "StereoGeometry":
+        """A frame's own geometry, if it brings one."""
+        if given and given.camera.size != self.camera.size:
+            raise InputError("the geometry is for another image size than the segmenter's camera")
+        return given or self
+
     def depth(self, disparity: np.ndarray) -> np.ndarray:
         """Z in the rectified frame, from metric disparity."""
         return np.float32(self.scale) / disparity
@@ -61,9 +67,15 @@ def from_depth_camera(
             f"colour, depth and calibration differ in size: {image.shape[1::-1]}, "
             f"{metres.shape[::-1]} and {camera.size}"
         )
+    return camera.resample(image, camera.pinhole), *depth_to_disparity(metres, camera)
+
+
+def depth_to_disparity(metres: np.ndarray, camera: Camera) -> tuple[np.ndarray, StereoGeometry]:
+    """Undistorted."""
+    if metres.shape[::-1] != camera.size:
+        raise InputError(f"depth and calibration differ in size: {metres.shape[::-1]} and {camera.size}")
     geometry = StereoGeometry(camera.pinhole, DEPTH_BASELINE)
-    disparity = geometry.scale / camera.resample(metres, camera.pinhole, blend=False)
-    return camera.resample(image, camera.pinhole), disparity, geometry
+    return geometry.scale / camera.resample(metres, camera.pinhole, blend=False), geometry
 
 
 @kernel

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from active_seg.proposals.objectness import surroundings
 from active_seg.regions.graph import RegionGraph
 from active_seg.regions.partition import Partition, view_step
 from active_seg.scene.backdrop import Backdrop
@@ -49,6 +50,7 @@ def _fingers(frame: LabelledFrame, rng: Generator) -> np.ndarray:
 class Example:
     source: str
     graph: RegionGraph
+    surroundings: np.ndarray  # of each superpixel
     labels: np.ndarray  # those that the frame has
     pixels: np.ndarray  # (superpixel, label): how many of each it holds
     clicks: list[tuple[int, int]]  # the superpixel and the label
@@ -60,7 +62,8 @@ class Example:
         grid = Grid.sample(frame.image, frame.disparity, view_step(frame.camera), fingers)
         if np.isfinite(grid.disparity).mean() < LEAST_DEPTH or not frame.objects():
             return None
-        partition = Partition.cut(grid, frame.geometry, Backdrop.find(grid, frame.geometry))
+        backdrop = Backdrop.find(grid, frame.geometry)
+        partition = Partition.cut(grid, frame.geometry, backdrop)
         labels = np.flatnonzero(np.bincount(frame.labels.ravel()))
         owners, count = partition.grid.enlarge(partition.labels, frame.labels.shape), len(partition.areas)
         bins = (owners % (count + 1)) * len(labels) + np.searchsorted(labels, np.arange(labels[-1] + 1)).take(
@@ -73,6 +76,7 @@ class Example:
         return cls(
             frame.source,
             partition.graph,
+            surroundings(partition.graph, backdrop, frame.geometry, frame.up if rng.random() < 0.5 else None),
             labels,
             pixels.astype(np.float32),
             [each for each in clicks if each[0] >= 0],

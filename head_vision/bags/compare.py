@@ -35,6 +35,7 @@ FIGURES = {
     "disparity_density": ("disparity density", 3),
     "frames_with_object": ("frames with an object", 0),
     "segmentation_iou": ("segmentation IoU", 3),
+    "objects": ("objects in the map", 0),
     "localized_share": ("share of frames localized", 3),
     "angle_error_deg": ("mean angle error, degrees", 3),
     "foreground_share": ("share of foreground", 4),
@@ -99,7 +100,7 @@ def run_all(runs: list[Run], out: Path) -> list[Outcome]:
             outcomes = _in_parallel(runs, lambda index, share: progress.update(tasks[index], completed=share))
             for outcome in outcomes:
                 say("\n  ".join([outcome.run.name, *outcome.summary["chosen"]]))
-    if any(outcome.summary["frames"] for outcome in outcomes):
+    if any(outcome.has_results for outcome in outcomes):
         _remove_other_runs(runs, out)
         _report(out, outcomes)
     return outcomes
@@ -211,6 +212,7 @@ def _report(out: Path, outcomes: list[Outcome]) -> None:
                 each.run.name, text, figures, [["stage", "frames", "median ms"], *times] if times else []
             )
         )
+        sections += [each.objects] if each.objects else []
     page.write(
         out / "report.html",
         "head_vision replay",

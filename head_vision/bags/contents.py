@@ -33,6 +33,7 @@ class Choices:
     right: str = ""
     depth: str = ""
     joints: str = ""
+    camera_pose: str = ""
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Contents:
     joints: str = ""
     corrected: bool = False  # the joints are homed ones
     fixation: str = ""
+    camera_pose: str = ""  # of `left`, in a fixed frame
     truth: dict[Topic, str] = field(default_factory=dict)  # the bag's topic for each part of a FrameResults
     unstamped: set[str] = field(default_factory=set)  # topics
     lacks: dict[str, str] = field(default_factory=dict)  # why there is no "camera" or no "pair"
@@ -90,11 +92,12 @@ class Contents:
 
 def inspect(bag: Bag, choices: Choices) -> Contents:
     pictures, joint_states = bag.topics_of(msg.Image, msg.CompressedImage), bag.topics_of(msg.JointState)
-    for option in ("camera", "left", "right", "depth", "joints"):
-        given, present = vars(choices)[option], joint_states if option == "joints" else pictures
+    others = {"joints": joint_states, "camera_pose": bag.topics_of(msg.PoseStamped)}
+    for option in ("camera", "left", "right", "depth", *others):
+        given, present = vars(choices)[option], others.get(option, pictures)
         if given and given not in present:
             hint = f"; {nearest(given, present)}" if present else ""
-            raise InputError(f"--{option}: the bag has no such topic {given!r}{hint}")
+            raise InputError(f"--{option.replace('_', '-')}: the bag has no such topic {given!r}{hint}")
     images = [name for name in pictures if not RESULTS.search(name) or name in vars(choices).values()]
     infos = [name for name in bag.topics_of(msg.CameraInfo) if not name.endswith("/rect/camera_info")]
     states = [name for name in joint_states if not RESULTS.search(name)]
@@ -156,6 +159,10 @@ def inspect(bag: Bag, choices: Choices) -> Contents:
     )
     found.corrected = bool(choices.joints) or found.joints.endswith("head/joint_states")
     found.fixation = next(iter(bag.topics_of(msg.Fixation)), "")
+    # The live node's poses are of the widest rig.
+    recorded = [name for name in others["camera_pose"] if name.endswith(f"/{topics.CAMERA_POSE}")]
+    is_wide = not head or found.rig == head.profile.wide
+    found.camera_pose = choices.camera_pose or (recorded[0] if recorded and is_wide else "")
     if head:
         endings: dict[Topic, str] = {
             topics.TRUE_JOINT_STATES: "joint_states",

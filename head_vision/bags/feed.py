@@ -10,7 +10,7 @@ from head_core import Camera, Head
 from head_core.errors import InputError
 from head_vision.bags.contents import Contents, Stream
 from head_vision.bags.reader import Bag
-from head_vision.bringup.suite import MEMORY
+from head_vision.bringup.suite import MEMORY, STEREO
 from head_vision.runtime import convert
 from head_vision.runtime import messages as msg
 from head_vision.runtime.joint_history import JointHistory
@@ -19,7 +19,7 @@ from head_vision.runtime.node_spec import NodeSpec
 from head_vision.runtime.parameters import flatten, nest
 
 AT_REST, RESTED = 0.02, SECOND // 5  # rad/s, and for how long
-DECIDED_BY_REPLAY = ("head", "rig", "store", "source", "image_transport")  # parameters of the nodes
+DECIDED_BY_REPLAY = ("head", "rig", "store", "source", "image_transport", "file")  # parameters of the nodes
 
 
 class Feed:
@@ -37,7 +37,7 @@ class Feed:
         }
         self.fixations = next((name for name, present in sources.items() if present), "")
         if reason := contents.lacks.get("pair") or self._vergence_unknown():
-            self.unfed |= dict.fromkeys(("stereo_disparity", "fixation_segmentation"), reason)
+            self.unfed |= dict.fromkeys(STEREO, reason)
         elif contents.depth:
             self.unfed["stereo_disparity"] = "the camera gives depth itself"
         if not self.fixations:
@@ -52,7 +52,7 @@ class Feed:
         self.streams: dict[str, Stream] = {}
         if "stereo_disparity" not in self.unfed and contents.left and contents.right:
             self.streams |= {"/left/image_raw": contents.left, "/right/image_raw": contents.right}
-        elif "fixation_segmentation" not in self.unfed and contents.left and contents.depth:
+        elif "object_map" not in self.unfed and contents.left and contents.depth:
             self.streams |= {"/rect/image": contents.left, "/depth": contents.depth}
         if MEMORY[0] not in self.unfed and contents.camera:
             self.streams["/camera/image_raw"] = contents.camera
@@ -73,7 +73,8 @@ class Feed:
             else "joints: none"
         )
         lines += [f"fixations: {self.fixations}"] if "fixation_segmentation" not in self.unfed else []
-        for node in ("stereo_disparity", "fixation_segmentation", *MEMORY):
+        lines += [f"camera poses: {contents.camera_pose}"] if contents.camera_pose else []
+        for node in STEREO + MEMORY:
             lines.append(f"{node}: cannot run: {self.unfed[node]}" if node in self.unfed else f"{node}: runs")
         return lines
 
@@ -82,7 +83,7 @@ class Feed:
         pair = {"rig": contents.rig, "images": _form(contents.left)}
         own: dict[str, dict[str, Any]] = {
             "stereo_disparity": pair,
-            "fixation_segmentation": pair | {"source": "depth" if contents.depth else "disparity"},
+            **{node: pair | {"source": "depth" if contents.depth else "disparity"} for node in STEREO[1:]},
             **{node: {"store": str(store), "images": _form(contents.camera)} for node in MEMORY},
         }
         camera = {"image_raw": "/camera/image_raw", "camera_info": "/camera/camera_info"}
@@ -101,7 +102,9 @@ class Feed:
     def topics(self) -> set[str]:
         contents = self.contents
         cameras = {topic for stream in self.streams.values() for topic in (stream.image, stream.info)}
-        return (cameras | {contents.joints, "" if self.at else contents.fixation}) - {""}
+        return (cameras | {contents.joints, contents.camera_pose, "" if self.at else contents.fixation}) - {
+            ""
+        }
 
     def translate(self, topic: str, message: msg.Stamped) -> Iterator[tuple[str, Message]]:
         contents = self.contents
@@ -112,6 +115,8 @@ class Feed:
                 yield from self._fixate_at_rest(message)
         elif topic == contents.fixation and isinstance(message, msg.Fixation):
             yield "/fixation", message
+        elif topic == contents.camera_pose:
+            yield "/camera_pose", message
         for name, stream in self.streams.items():
             if topic == stream.image:
                 yield name, message

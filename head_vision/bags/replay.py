@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from active_seg import ObjectMap
 from head_core import Head
 from head_core.errors import InputError
 from head_vision import files
@@ -22,7 +23,7 @@ from head_vision.bags.reader import Bag
 from head_vision.bags.threaded_stage import ThreadedStage
 from head_vision.bags.writer import Recorder
 from head_vision.bringup.suite import STEREO
-from head_vision.report import drawing
+from head_vision.report import drawing, object_models, page
 from head_vision.report.frame_results import TRUE_FIGURE, TRUE_OBJECTS, UNSCORED, Collector
 from head_vision.report.replay_log import ReplayLog
 from head_vision.runtime import convert, topics
@@ -34,6 +35,7 @@ from head_vision.runtime.messages import SECOND, Message
 from head_vision.runtime.topics import Topic
 from head_vision.runtime.wiring import NODES
 from head_vision.sim.settings import FIGURE
+from head_vision.stages.object_map import Mapping
 from persistent_bg import ActivityMap, BackgroundStore
 from persistent_bg.memory.keyframes import Keyframes
 from persistent_bg.memory.panorama import panorama
@@ -48,6 +50,9 @@ ALSO_RECORDED = (
     topics.OBJECT_MASK,
     topics.OBJECT_POINTS,
     topics.OBJECT_MARKERS,
+    topics.MAP,
+    topics.MAP_POINTS,
+    topics.MAP_MARKERS,
     topics.ACTIVITY_IMAGE,
     topics.ACTIVITY_POINTS,
 )
@@ -75,6 +80,11 @@ class Outcome:
     summary: dict[str, Any]
     rows: list[dict[str, float]] = field(default_factory=list)  # a bounded sample
     pictures: list[tuple[str, np.ndarray]] = field(default_factory=list)
+    objects: page.Section | None = None
+
+    @property
+    def has_results(self) -> bool:
+        return bool(self.summary["frames"] or self.objects)
 
 
 def replay(
@@ -104,7 +114,7 @@ def replay(
             with BackgroundStore.open(run.store) as store:
                 store.copy_to(run.out / STORE_COPY)
         began = time.perf_counter()
-        log, stages = _play(run, feed, progress)
+        log, stages, mapped = _play(run, feed, progress)
         seconds = time.perf_counter() - began
 
     summary |= log.summary() | {"seconds": seconds, "stages": stages, "notes": list(bag.notes)}
@@ -122,18 +132,26 @@ def replay(
                 ("activity", drawing.activity(panorama(Keyframes(store)), ActivityMap(store).trusted_share))
             )
         files.write_image(run.out / "activity.png", pictures[-1][1])
+    section = None
+    if mapped and stages["object_map"]["frames"]:
+        object_models.write(run.out, mapped)
+        summary["objects"], section = (
+            len(mapped.objects),
+            object_models.section(f"{run.name}: objects", mapped.objects),
+        )
     files.write_json(run.out / "summary.json", summary)
-    return Outcome(run, summary, log.rows, pictures)
+    return Outcome(run, summary, log.rows, pictures, section)
 
 
 def remove_results(folder: Path) -> None:
     for path in (folder / name for name in MADE):
         shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+    object_models.remove(folder)
 
 
 def _play(
     run: Run, feed: Feed, progress: Callable[[float], None]
-) -> tuple[ReplayLog, dict[str, dict[str, Any]]]:
+) -> tuple[ReplayLog, dict[str, dict[str, Any]], ObjectMap | None]:
     bag, truth = feed.bag, feed.contents.truth
     with ExitStack() as stack:
         log = stack.enter_context(ReplayLog(run.out, run.video))
@@ -189,7 +207,8 @@ def _play(
                 bus.settle()
                 host.stage.flush()
         collector.flush()
-        return log, {node: {**host.health()[2], "trouble": host.trouble()} for node, host in stages.items()}
+        figures = {node: {**host.health()[2], "trouble": host.trouble()} for node, host in stages.items()}
+        return log, figures, cast(Mapping, stages["object_map"].stage).map if "object_map" in stages else None
 
 
 def _listen_for_results(feed: Feed, bus: Bus, collector: Collector) -> None:

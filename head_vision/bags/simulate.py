@@ -69,6 +69,8 @@ def record(
     recorded: set[Topic] = {topics.JOINT_STATES, topics.HEAD_JOINT_STATES}
     if not stops:
         cameras |= {f"{narrow}/left", f"{narrow}/right"} if profile.rigs[narrow].right else set()
+        recorded |= {topics.DEPTH.under(narrow)} if profile.rigs[narrow].depth else set()
+        cameras |= {f"{narrow}/left"} if profile.rigs[narrow].depth else set()
         recorded |= {topics.FIXATION, topics.TRUE_JOINT_STATES, topics.TRUE_BOXES}
         recorded |= {topics.TRUE_LABELS.under(f"truth/{rig}") for rig in (wide, narrow)}
     recorded |= {topics.IMAGE_RAW.under(each) for each in cameras} | {

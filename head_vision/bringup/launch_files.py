@@ -49,7 +49,10 @@ COMMON = {
         "The room's file. Default: ~/.ros/head_vision/room.db on a robot, and a temporary one otherwise.",
     ),
     "nodes": ("", "The nodes to start, with commas. Default: all."),
-    "cameras": ("", "Image topics, as peripheral/left=/my/left/image_raw,peripheral/right=..."),
+    "cameras": (
+        "",
+        "Image topics, as peripheral/left=/my/left/image_raw,peripheral/right=..., or peripheral/depth=...",
+    ),
     "image_transport": ("raw", "raw or compressed."),
     "settings": ("", "A YAML file of parameters under each node's name."),
     "tf": ("true", "Start robot_state_publisher. false: a TF tree already runs."),
@@ -262,9 +265,7 @@ def _nodes(given: Arguments, usual: tuple[str, ...]) -> list[str]:
 
 def _options(given: Arguments, own: dict[str, dict[str, Any]]) -> dict[str, Any]:
     """The user's settings outrank the launch file's own."""
-    usual = {
-        node: {"image_transport": given["image_transport"]} for node in ("stereo_disparity", *MEMORY)
-    } | own
+    usual = {node: {"image_transport": given["image_transport"]} for node in STEREO + MEMORY} | own
     users = read_yaml(Path(given["settings"]).expanduser()) if given["settings"] else {}
     settings = nest(flatten(usual) | flatten(users))
     for node in settings.keys() & NODES.keys() & nest(users).keys():

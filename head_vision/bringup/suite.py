@@ -17,7 +17,7 @@ from head_vision.runtime.parameters import flatten, nest
 from head_vision.runtime.wiring import NODES
 
 CONFIG = Path(__file__).parent.parent / "config"
-STEREO = ("stereo_disparity", "fixation_segmentation")
+STEREO = ("stereo_disparity", "fixation_segmentation", "object_map")
 MEMORY = ("pan_tilt_localization", "foreground_detection", "activity_map")
 MOTION = ("head_driver", "head_behavior")
 
@@ -36,12 +36,13 @@ def suite_nodes(
     settings: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> list[NodeSpec]:
     """`cameras` gives the image topic of a camera such as "peripheral/left", if it is not CAMERA/image_raw.
-    Its camera_info lies beside it. `settings` holds further parameters for each node."""
+    Its camera_info lies beside it. "RIG/depth" gives an RGB-D rig's depth, if it is not RIG/depth.
+    `settings` holds further parameters for each node."""
     profile = Head.load(head).profile
     top = absolute(namespace)
     cameras = cameras or {}
     settings = settings or {}
-    sides = [f"{name}/{side}" for name in profile.rigs for side in ("left", "right")]
+    sides = [f"{name}/{side}" for name in profile.rigs for side in ("left", "right", "depth")]
     for given, choices in ((nodes, NODES), (settings, NODES), (cameras, sides)):
         for name in set(given) - set(choices):
             raise InputError(f"there is no {name!r}; {nearest(name, choices)}")
@@ -65,19 +66,44 @@ def suite_nodes(
         own = {"head": head, **({"rig": rig} if rig else {}), **parameters, **flatten(settings.get(node, {}))}
         return NodeSpec(node, join(top, rig) if rig else top, nest(own), above | (remappings or {}))
 
+    def depth(rig: str) -> str:
+        return join(top, cameras.get(f"{rig}/depth", f"{rig}/depth"))
+
+    def on_depth(node: str, rig: str, remappings: dict[str, str]) -> list[NodeSpec]:
+        """A node that reads the results of stereo, or an RGB-D camera's own topics."""
+        if profile.rigs[rig].depth:
+            image, info = camera(f"{rig}/left").values()
+            own = {topics.RECT_IMAGE.name: image, topics.RECT_INFO.name: info, topics.DEPTH.name: depth(rig)}
+            return [place(node, rig, own | remappings, source="depth")]
+        return [place(node, rig, remappings)] * profile.rigs[rig].has_depth
+
     wide, narrow = profile.wide, profile.narrow
     paired = [name for name, rig in profile.rigs.items() if rig.right]
     specs = [
         place("stereo_disparity", name, camera(f"{name}/left", "left/") | camera(f"{name}/right", "right/"))
         for name in paired
     ]
-    specs += [place("fixation_segmentation", narrow)] if narrow in paired else []
+    specs += on_depth("fixation_segmentation", narrow, {})
+    mapping = NODES["object_map"]
+    names = [topic.name for topic in (*mapping.publishers, topics.CAMERA_POSE)] + [
+        each.name for each in mapping.serves
+    ]
+    at_top = {name: join(top, name) for name in names}
+    specs += on_depth(
+        "object_map",
+        wide,
+        at_top | {topics.FIXATED_VIEW.name: join(top, topics.FIXATED_VIEW.under(narrow).name)},
+    )
     specs += [
         place(node, "", camera(f"{wide}/left"), **({"store": store} if store else {})) for node in MEMORY
     ]
     specs += [
         place("head_driver"),
-        place("head_behavior", "", {f"{wide}/left/camera_info": camera(f"{wide}/left")["camera_info"]}),
+        place(
+            "head_behavior",
+            "",
+            {f"{wide}/left/camera_info": camera(f"{wide}/left")["camera_info"], f"{wide}/depth": depth(wide)},
+        ),
         place("motor_bridge"),
         place("sim_head"),
     ]
@@ -99,6 +125,9 @@ def visualizer_node(head: str, specs: list[NodeSpec], namespace: str) -> NodeSpe
     narrow = Head.load(head).profile.narrow
     of_rig = (topics.RECT_IMAGE, topics.RECT_INFO, topics.DISPARITY, topics.OBJECT_LABELS, topics.OBJECT)
     remappings = {topic.name: topic.under(narrow).name for topic in of_rig}
+    for each in specs:  # an RGB-D camera's own image, where stereo would give a rectified one
+        if each.node == "fixation_segmentation":
+            remappings |= {name: each.remappings[name] for name in remappings.keys() & each.remappings.keys()}
     watcher = next((each for each in specs if each.node in MEMORY), NodeSpec("none"))
     transport = watcher.parameters.get("image_transport", "raw")
     if watcher.remappings:

@@ -12,9 +12,7 @@ Calibration = Annotated[
     tuple[Path, Path] | None,
     typer.Option(metavar="LEFT.yaml RIGHT.yaml", help="ROS calibration files; the images are then raw."),
 ]
-At = Annotated[
-    tuple[int, int], typer.Option(metavar="X Y", help="A pixel of the left image as it is in its file.")
-]
+AT = typer.Option(metavar="X Y", help="A pixel of the left image as it is in its file.")
 Pixels = Annotated[
     list[str] | None, typer.Option(metavar="X,Y", help="Corrects the mask at a pixel. It can be repeated.")
 ]
@@ -52,7 +50,8 @@ def segment(
     left: Path,
     right: Annotated[Path | None, typer.Argument(help="Left out with --depth.")] = None,
     *,
-    at: At,
+    at: Annotated[tuple[int, int] | None, AT] = None,
+    all_: Annotated[bool, typer.Option("--all", help="Every object, with its shape and mesh.")] = False,
     out: Annotated[Path, typer.Option(help="Folder for the pictures, the mask, the PLY and the JSON.")],
     calibration: Calibration = None,
     depth: Annotated[
@@ -76,6 +75,12 @@ def segment(
             metavar="METRES", help="Of what is at --at, for a verged pair with a poor calibration or none."
         ),
     ] = None,
+    up: Annotated[
+        tuple[float, float, float] | None,
+        typer.Option(
+            metavar="X Y Z", help="Against gravity, in the camera's frame: right, down and forward."
+        ),
+    ] = None,
     include: Pixels = None,
     exclude: Pixels = None,
     ignore: Annotated[
@@ -91,33 +96,43 @@ def segment(
     settings: SettingsFile = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """One object from a stereo pair, or from colour and depth."""
+    """One object, or all, from a stereo pair, or from colour and depth."""
     from head_core import InputError
     from head_vision import files
     from head_vision.cli import stills
 
     if (right is None) == (depth is None):
         raise InputError("give either a right image or --depth")
+    if at is None and (not all_ or distance is not None):
+        raise InputError("--distance needs --at" if all_ else "give a pixel with --at, or --all")
+    if all_ and (include or exclude or (at and distance is None)):
+        raise InputError("--all takes no --include or --exclude, and --at only with --distance")
     if (calibration or camera) and (focal or baseline):
         raise InputError("give either a calibration file, or --focal and --baseline")
     if depth and distance is not None:
         raise InputError("--distance is for a pair; --depth has its own metres")
     set_ = [*(set_ or ()), *[f"segmenter.mask_model={mask_model}"] * bool(mask_model)]
     chosen = stills.Settings.parse(options.settings(settings, set_), "settings")
-    corrections = stills.Corrections(options.pixels(include), options.pixels(exclude), ignore)
+    hints = stills.Hints(options.pixels(include), options.pixels(exclude), ignore, up)
     files.claim(out, overwrite, left, right, depth, ignore, folder=True)
     if right:
         pair = stills.Pair(left, right, calibration, head, rig, options.angles(joint))
-        view = stills.from_pair(pair, chosen, focal, baseline, None if distance is None else (at, distance))
+        view = stills.from_pair(
+            pair, chosen, focal, baseline, (at, distance) if at and distance is not None else None
+        )
     elif depth:
         view = stills.from_depth(left, depth, camera, focal, depth_scale)
-    print(stills.segment(view, at, corrections, chosen, out))
+    print(
+        stills.segment(view, at, hints, chosen, out)
+        if at and not all_
+        else stills.segment_all(view, hints, chosen, out)
+    )
 
 
 def calibrate_eyes(
     left: Path,
     right: Path,
-    at: At,
+    at: Annotated[tuple[int, int], AT],
     distance: Annotated[float, typer.Option(help="Metres from the left camera to the target at that pixel.")],
     head: HeadName,
     calibration: Annotated[
@@ -147,6 +162,12 @@ def train_segmenter(
         typer.Option(help="A folder of photographs to paint on simulated things. It can be repeated."),
     ] = None,
     mask_model: Annotated[str, typer.Option(help="Also fit the scoring of this model's masks.")] = "",
+    only_objectness: Annotated[
+        bool,
+        typer.Option(
+            "--only-objectness", help="Fit only what tells objects from background in a whole scene."
+        ),
+    ] = False,
     held_out: Annotated[
         Path | None, typer.Option(help="Folder for SET.npz: the weights that have not seen that set.")
     ] = None,
@@ -167,7 +188,7 @@ def train_segmenter(
     files.claim(out, overwrite, *sets, *pictures)
     if held_out:
         files.claim(held_out, overwrite, *sets, *pictures, folder=True)
-    weights = train(Recipe(scenes, sets, pictures, mask_model), print)
+    weights = train(Recipe(scenes, sets, pictures, mask_model, only_objectness), print)
     weights.pop(NONE).save(out)
     if held_out:
         for name, each in weights.items():

@@ -69,6 +69,10 @@ def replay(
     right: Topic = "",
     depth: Topic = "",
     joints: Annotated[str, typer.Option(metavar="TOPIC", help="Joint states to take as homed.")] = "",
+    camera_pose: Annotated[
+        str,
+        typer.Option(metavar="TOPIC", help="Poses of the left camera in a fixed frame, for the object map."),
+    ] = "",
     masks: Annotated[Path | None, typer.Option(help="Folder of true foreground masks.")] = None,
     object_masks: Annotated[
         Path | None, typer.Option(help="Folder of true masks of the fixated object.")
@@ -88,7 +92,7 @@ def replay(
     from head_vision.bags.contents import Choices
     from head_vision.bags.replay import Run
 
-    choices = Choices(head, rig, camera, left, right, depth, joints)
+    choices = Choices(head, rig, camera, left, right, depth, joints, camera_pose)
     first = Run(
         "",
         bags[0],
@@ -105,7 +109,7 @@ def replay(
     runs = comparing.plan(first, bags, compare or [])
     files.claim(out, overwrite, *bags, store, masks, object_masks)
     outcomes = comparing.run_all(runs, out)
-    if any(outcome.summary["frames"] for outcome in outcomes):
+    if any(outcome.has_results for outcome in outcomes):
         for title, *cells in comparing.table(outcomes):
             print(f"{title:28}", *(f"{cell:>12}" for cell in cells))
         print(

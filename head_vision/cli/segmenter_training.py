@@ -20,10 +20,11 @@ from active_seg.proposals.mask_model import load_mask_model
 from active_seg.proposals.weights import Scorer, Weights, load_weights
 from active_seg.regions.trees import Trees
 from active_seg.segmentation.settings import SegmentationSettings
-from active_seg.training.boosting import boost
+from active_seg.training.boosting import Rows, boost
 from active_seg.training.examples import Example, clicks_on
 from active_seg.training.labelled_frames import LabelledFrame, read_set
 from active_seg.training.merging import fit_merging
+from active_seg.training.objectness import listing_rows, objectness_rows
 from active_seg.training.scoring import Outcome, calibrate, scoring_rows
 from active_seg.training.trials import Trial, run_trials
 from head_vision import files
@@ -33,6 +34,7 @@ VIEWS, PICTURE_SIDE = 2, 768  # of each scene; pixels of a photograph that is pa
 VARIANTS = 70  # frames that each real set is made up to, by mirroring, scaling and recolouring
 TRIAL_SCENES, TRIAL_CLICKS = 0.15, 5  # fresh scenes for each that is trained on, and the clicks in each
 REAL_WEIGHT = 6.0  # of a real click against a simulated one, where a mask model competes
+REAL_BACKGROUND_WEIGHT = 2.5
 NONE = ""  # the fold that leaves no set out
 
 
@@ -42,6 +44,7 @@ class Recipe:
     sets: Sequence[Path]
     pictures: Sequence[Path]  # folders
     mask_model: str
+    only_objectness: bool = False  # keep the shipped merging and scoring
 
 
 def train(recipe: Recipe, report: Callable[[str], None]) -> dict[str, Weights]:
@@ -65,15 +68,24 @@ def train(recipe: Recipe, report: Callable[[str], None]) -> dict[str, Weights]:
             chain.from_iterable(pool.map(_simulated_examples, range(recipe.scenes), chunksize=8))
         )
         report(f"{len(simulated)} simulated views")
+        examples = [*simulated, *chain.from_iterable(pool.map(_real_examples, real.values()))]
+        if recipe.only_objectness:
+            return _with_objectness(dict.fromkeys(folds, load_weights()), examples, folds)
         merging = fit_merging(simulated, np.random.default_rng(0))
         report("fitted the merging")
-        scorers = _fit_scorers(
-            [*simulated, *chain.from_iterable(pool.map(_real_examples, real.values()))], merging, folds
-        )
+        scorers = _fit_scorers(examples, merging, folds)
         report("fitted the scoring")
         weights = {
-            name: Weights(*merging, *[Scorer(trees, np.zeros(4))] * 2) for name, trees in scorers.items()
+            name: replace(
+                load_weights(),
+                superpixel_merging=merging[0],
+                region_merging=merging[1],
+                scorer=Scorer(trees, np.zeros(4)),
+            )
+            for name, trees in scorers.items()
         }
+        weights = _with_objectness(weights, examples, folds)
+        report("fitted the objectness")
         trials = _run_trials(pool, recipe, real, weights)
     report(f"tried {len(trials)} clicks")
     return finish(weights, trials, folds, bool(recipe.mask_model))
@@ -119,8 +131,37 @@ def _fit_scorers(
 ) -> dict[str, Trees]:
     rng = np.random.default_rng(0)
     rows = [(example.source, each) for example in examples for each in scoring_rows(example, merging, rng)]
+    return _boost_folds(rows, folds, 1000, 0.12)
+
+
+def _with_objectness(
+    weights: dict[str, Weights], examples: list[Example], folds: dict[str, frozenset[str]]
+) -> dict[str, Weights]:
+    """The simulated rooms are emptier than real ones, so the real sets count for more here."""
+    merging = weights[NONE].superpixel_merging, weights[NONE].region_merging
+
+    def weighted(example: Example, rows: Rows) -> tuple[str, Rows]:
+        factor = REAL_BACKGROUND_WEIGHT if example.source in folds else 1
+        return example.source, rows._replace(weights=factor * rows.weights)
+
+    rows = [weighted(example, objectness_rows(example, merging)) for example in examples]
+    objectness, rows = _boost_folds(rows, folds, 300, 0.15), []
+    for example in examples:
+        name = example.source if example.source in folds else NONE
+        found = listing_rows(example, merging, weights[name].scorer.trees, objectness[name])
+        rows += [weighted(example, each) for each in found]
+    listing = _boost_folds(rows, folds, 500, 0.08)
+    return {
+        name: replace(each, objectness=objectness[name], listing=listing[name])
+        for name, each in weights.items()
+    }
+
+
+def _boost_folds(
+    rows: list[tuple[str, Rows]], folds: dict[str, frozenset[str]], count: int, rate: float
+) -> dict[str, Trees]:
     fitted = {
-        fold: boost([each for source, each in rows if source not in fold], 1000, 0.12)
+        fold: boost([each for source, each in rows if source not in fold], count, rate)
         for fold in set(folds.values())
     }
     return {name: fitted[fold] for name, fold in folds.items()}

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from active_seg import FixationSegmenter, StereoMatcher, StereoRig
+from active_seg import FixationSegmenter, ObjectMap, SceneSegmenter, StereoMatcher, StereoRig
+from active_seg.objects.settings import MapSettings
 from active_seg.segmentation.settings import SegmentationSettings
 from active_seg.stereo.fixation_alignment import align_on_target
 from active_seg.stereo.geometry import StereoGeometry, from_depth_camera
@@ -15,7 +16,7 @@ from head_core import Camera, Head, settings
 from head_core.errors import InputError
 from head_core.images import BitDepth
 from head_vision import files
-from head_vision.report import drawing
+from head_vision.report import drawing, object_models, page
 
 MOST_UPDATES = 9
 UNCALIBRATED_CORRELATION = 0.85  # of a match. Rows that are only estimated give more false ones
@@ -24,6 +25,7 @@ UNCALIBRATED_CORRELATION = 0.85  # of a match. Rows that are only estimated give
 class Settings(settings.Settings):
     matcher: StereoSettings = StereoSettings()
     segmenter: SegmentationSettings = SegmentationSettings()
+    map: MapSettings = MapSettings()
 
 
 @dataclass(frozen=True)
@@ -70,10 +72,13 @@ class View:
 
 
 @dataclass(frozen=True)
-class Corrections:
+class Hints:
+    """What the user knows beyond the images."""
+
     include: list[tuple[int, int]]
     exclude: list[tuple[int, int]]
     ignore: Path | None
+    up: tuple[float, float, float] | None
 
 
 def from_pair(
@@ -140,21 +145,21 @@ def stereo(pair: Pair, chosen: Settings, out: Path) -> str:
     )
 
 
-def segment(view: View, at: tuple[int, int], corrections: Corrections, chosen: Settings, out: Path) -> str:
+def segment(view: View, at: tuple[int, int], hints: Hints, chosen: Settings, out: Path) -> str:
     geometry = view.geometry
     segmenter = FixationSegmenter(
         geometry.camera, geometry.baseline, **chosen.segmenter.model_dump() | {"wait_for_mask_model": True}
     )
     segmenter.fixate(view.rectified(at))
     for correct, pixels in (
-        (segmenter.include, corrections.include),
-        (segmenter.exclude, corrections.exclude),
+        (segmenter.include, hints.include),
+        (segmenter.exclude, hints.exclude),
     ):
         for pixel in pixels:
             correct(view.rectified(pixel))
-    ignore = view.read_mask(corrections.ignore) if corrections.ignore else None
+    ignore = view.read_mask(hints.ignore) if hints.ignore else None
     for _ in range(MOST_UPDATES):
-        result = segmenter.update(view.image, view.disparity, geometry=geometry, ignore=ignore)
+        result = segmenter.update(view.image, view.disparity, geometry=geometry, up=hints.up, ignore=ignore)
         if result.object is None or result.object.settled:
             break
     found, camera = result.object, geometry.camera
@@ -189,9 +194,38 @@ def segment(view: View, at: tuple[int, int], corrections: Corrections, chosen: S
     if found is None:
         return f"no object: {result.reason}"
     return (
-        f"an object of {' × '.join(f'{1e3 * side:.0f}' for side in found.box.size)} mm at "
+        f"an object of {page.millimetres(found.box.size)} mm at "
         f"{np.linalg.norm(found.centroid):.3f} m, with a confidence of {found.confidence:.2f}"
     )
+
+
+def segment_all(view: View, hints: Hints, chosen: Settings, out: Path) -> str:
+    geometry, mapped = view.geometry, ObjectMap(**chosen.map.model_dump())
+    segmenter = SceneSegmenter(
+        geometry.camera, geometry.baseline, **chosen.segmenter.model_dump(exclude_unset=True)
+    )
+    ignore = view.read_mask(hints.ignore) if hints.ignore else None
+    scene = segmenter.segment(view.image, view.disparity, geometry=geometry, up=hints.up, ignore=ignore)
+    mapped.add(scene, np.eye(4))
+    objects, ids = mapped.objects, np.zeros(256, np.uint8)
+    for each in objects:
+        ids[each.instance] = each.id
+    instances = ids[scene.instances]
+    overlay = drawing.scene(view.image, instances, {each.id: each.box for each in objects}, geometry.project)
+    pictures = {
+        "image": view.image,
+        "instances": instances,
+        "disparity": drawing.disparity(view.disparity),
+        "overlay": overlay,
+    }
+    for name, picture in pictures.items():
+        files.write_image(out / f"{name}.png", picture)
+    object_models.write(out, mapped)
+    if not objects:
+        return f"no objects: {scene.reason or 'all that stands out is too unsure, or beyond map.farthest'}"
+    rows = object_models.table(objects)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def calibrate_eyes(pair: Pair, at: tuple[int, int], distance: float) -> np.ndarray:

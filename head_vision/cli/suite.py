@@ -17,6 +17,8 @@ def demo(
     summary = run(out, seed, ros)
     for key in ("transport", "segmentation_iou", "homing_error_deg", "foreground_f", "activity_correlation"):
         print(f"{key:22}{summary[key]:{'' if key == 'transport' else '.3f'}}")
+    right = [each["truth"] == each["reported"] for each in summary["changes"]]
+    print(f"{'map_changes':22}{sum(right)} of {len(right)} objects right")
     print(f"Open {out / 'report.html'}")
 
 

@@ -2,6 +2,7 @@
 would."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,18 +10,20 @@ import numpy as np
 
 from head_core.geometry import wrap
 from head_vision.report.frame_results import TRUE_FIGURE, TRUE_OBJECTS, Collector, FrameResults
+from head_vision.runtime import convert, operations, topics
 from head_vision.runtime import messages as msg
-from head_vision.runtime import operations, topics
 from head_vision.runtime.joint_history import JointHistory
 from head_vision.runtime.messages import SECOND
 from head_vision.runtime.operations import (
     Empty,
     ExploreRequest,
+    ExploreResult,
     MoveRequest,
     Result,
     SetOffsetRequest,
     TeachRequest,
 )
+from head_vision.runtime.results import DELETE
 from head_vision.runtime.stage import Goal, Port, Stage, StageSettings
 from head_vision.runtime.topics import Topic
 from head_vision.runtime.wiring import Wiring, expand
@@ -29,6 +32,7 @@ SWEEP = TeachRequest(lower=np.array([-0.9, 0.0]), upper=np.array([0.9, 0.3]))
 ROUND = ((0.55, 0.1), (-0.55, 0.2), (0.5, 0.18), (-0.5, 0.08), (0.0, 0.15))  # pan and tilt while it watches
 WATCH_SPEED = 0.22  # of the speed limit
 TABLE_VIEW = MoveRequest(["head_tilt", "eye_tilt"], np.array([-0.35, 0.17]))
+FREE_PLACE = 0.5, -0.24  # on the table
 
 # Each topic with the part that it is of a FrameResults.
 Parts = dict[Topic, Topic]
@@ -69,6 +73,7 @@ def wiring_for(parts: Parts) -> Wiring:
     return Wiring(
         "head_vision.demo.director:Director",
         subscriptions,
+        (topics.PLACE_OBJECT,),
         calls=(operations.SET_OFFSET, operations.TEACH, operations.HOME, operations.MOVE, operations.EXPLORE),
     )
 
@@ -151,15 +156,30 @@ class Director(Stage[StageSettings]):
         )
         await self._wait(0.2)
         await self.ask(operations.MOVE, TABLE_VIEW, 60)
-        explored = await self.ask(
+        before = list(self.true_boxes)
+        explored = await self._explore(len(before))
+        await self._wait(0.3)
+        self.collector.flush()
+        self.on_frame = lambda _: None
+
+        # Somebody puts the nearest object at the table's edge, and takes the largest of the others.
+        moved, *others = sorted(before, key=lambda box: box.pose.position.x)
+        taken = max(others, key=lambda box: convert.to_vector(box.scale).prod())
+        place = msg.Pose(msg.Point(*FREE_PLACE, moved.pose.position.z))
+        self.port.publish(topics.PLACE_OBJECT, replace(moved, pose=place))
+        self.port.publish(topics.PLACE_OBJECT, replace(taken, action=DELETE))
+        await self.until(lambda: any(box.action == DELETE for box in self.true_boxes), 20, "moved objects")
+        await self._wait(0.3)
+        self.findings = {"first": (before, explored), "second": (self.true_boxes, await self._explore(1))}
+        return Result()
+
+    async def _explore(self, expected: int) -> ExploreResult:
+        return await self.ask(
             operations.EXPLORE,
             ExploreRequest(),
             600,
-            lambda search: self.on_progress(search.found / len(self.true_boxes)),
+            lambda search: self.on_progress(search.found / expected),
         )
-        await self._wait(0.3)
-        self.findings = {"objects": explored.objects}
-        return Result()
 
     async def _wait(self, seconds: float) -> None:
         """Of the simulator's time."""

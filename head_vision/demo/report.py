@@ -1,22 +1,32 @@
 """The demo's report.html."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from head_vision.demo.scores import STORE, Inspected, Watch
 from head_vision.report import drawing, page
 from head_vision.report.frame_results import f_measure
 from head_vision.report.page import Section, number
+from head_vision.runtime import messages as msg
 from persistent_bg import BackgroundStore
 from persistent_bg.memory.keyframes import Keyframes
 from persistent_bg.memory.panorama import panorama
 
+TABLE_MIDDLE, PIXELS_PER_METRE = np.array([0.7, 0.0]), 750
 TRANSPORTS = {"ros2": "as separate ROS 2 nodes", "in-process": "in one process, without ROS"}
 
 
-def write(out: Path, summary: dict[str, Any], watch: Watch, objects: list[Inspected]) -> None:
+def write(
+    out: Path,
+    summary: dict[str, Any],
+    watch: Watch,
+    objects: list[Inspected],
+    maps: Sequence[msg.MappedObjects],
+) -> None:
     cards = {
         "segmentation IoU": number(summary["segmentation_iou"]),
         "homing error": f"{summary['homing_error_deg']:.3f}°",
@@ -29,6 +39,7 @@ def write(out: Path, summary: dict[str, Any], watch: Watch, objects: list[Inspec
     ]
     sections = [
         _objects(objects),
+        _changes(summary, maps),
         _foreground(watch, summary),
         _activity(out, watch, summary),
         Section(
@@ -46,16 +57,14 @@ def write(out: Path, summary: dict[str, Any], watch: Watch, objects: list[Inspec
 
 
 def _objects(objects: list[Inspected]) -> Section:
-    def millimetres(size: np.ndarray | None) -> str:
-        return "not found" if size is None else " × ".join(f"{1e3 * side:.0f}" for side in size)
-
-    table = [["object", "IoU", "box, mm", "true box, mm", "error of the box's centre, mm"]]
+    table = [["object", "IoU", "shape", "box, mm", "true box, mm", "error of the box's centre, mm"]]
     table += [
         [
             str(n),
             number(o.iou),
-            millimetres(o.size),
-            millimetres(o.true_size),
+            o.shape,
+            "not found" if o.size is None else page.millimetres(o.size),
+            page.millimetres(o.true_size),
             number(o.centre_error and 1e3 * o.centre_error, 1),
         ]
         for n, o in enumerate(objects, 1)
@@ -69,10 +78,47 @@ def _objects(objects: list[Inspected]) -> Section:
     ]
     return Section(
         "Armar III: unknown objects in 3D",
-        "The peripheral pair proposes each object, the eyes verge on it, and the foveal pair segments it.",
+        "The peripheral pair finds the objects, the eyes verge on each, and the foveal pair segments it. "
+        "The shapes and boxes are the map's.",
         figures,
         table,
     )
+
+
+def _changes(summary: dict[str, Any], maps: Sequence[msg.MappedObjects]) -> Section:
+    table = [["object", "what happened", "what the map said"]]
+    table += [[str(n), each["truth"], each["reported"]] for n, each in enumerate(summary["changes"], 1)]
+    figures = [
+        page.picture(_from_above(mapped), f"The map's meshes from above, {when}, with their ids")
+        for mapped, when in zip(maps, ("before", "after"), strict=True)
+    ]
+    first, second = summary["looks"]
+    text = (
+        f"Somebody moved one object and took another. The first run of explore made {first} fixations, "
+        f"and the second {second}."
+    )
+    return Section("Armar III: the map follows", text, figures, table)
+
+
+def _from_above(mapped: msg.MappedObjects) -> np.ndarray:
+    """The head is at the bottom."""
+    picture = np.full((480, 640, 3), 235, np.uint8)
+    for each in mapped.objects:
+        pixels = (
+            (TABLE_MIDDLE - each.vertices.reshape(-1, 3)[:, :2])[:, ::-1] * PIXELS_PER_METRE + (320, 240)
+        ).astype(np.int32)
+        for corners in pixels[each.triangles.reshape(-1, 3)]:
+            cv2.fillConvexPoly(picture, corners, drawing.colour_of(each.id))
+        cv2.putText(
+            picture,
+            str(each.id),
+            (pixels.mean(axis=0) - (7, -7)).astype(int).tolist(),
+            cv2.FONT_HERSHEY_SIMPLEX,
+            0.7,
+            (0, 0, 0),
+            2,
+        )
+    return picture
 
 
 def _foreground(watch: Watch, summary: dict[str, Any]) -> Section:

@@ -15,7 +15,7 @@ from head_vision import files
 from head_vision.bringup.suite import MEMORY, MOTION, STEREO, simulation_nodes
 from head_vision.demo import report
 from head_vision.demo.director import INSPECTED, WATCHED, Director, Parts, wiring_for
-from head_vision.demo.scores import STORE, Inspection, Watch
+from head_vision.demo.scores import STORE, Inspection, Watch, changes
 from head_vision.nodes import processes
 from head_vision.report.frame_results import FrameResults
 from head_vision.runtime import warmup
@@ -48,7 +48,7 @@ def run(out: Path, seed: int, use_ros: bool) -> dict[str, Any]:
             warmup.everything()
 
         memory = ("activity_map", *MOTION)
-        taught, _ = demo.cycle(
+        taught = demo.cycle(
             "BiSight: teaching the room",
             Director.teach_room,
             "bisight",
@@ -58,7 +58,7 @@ def run(out: Path, seed: int, use_ros: bool) -> dict[str, Any]:
         )
         watch, inspection = Watch(), Inspection()
         scene = {"scene.figure": True, "scene.light_change": 1.0}
-        homed, _ = demo.cycle(
+        homed = demo.cycle(
             "BiSight: homing, then watching",
             Director.home_and_watch,
             "bisight",
@@ -67,18 +67,19 @@ def run(out: Path, seed: int, use_ros: bool) -> dict[str, Any]:
             scene,
             watch.add,
         )
-        explored, director = demo.cycle(
-            "Armar III: three objects",
+        explored = demo.cycle(
+            "Armar III: a cluttered table, which then changes",
             Director.inspect_objects,
             "armar3",
             STEREO + MOTION,
             INSPECTED,
-            {"frame_rate": 10.0},
+            {"frame_rate": 10.0, "scene.objects": 5, "scene.gap": 0.03},
             inspection.add,
         )
 
         with demo.step("Writing the report"):
-            objects = inspection.results(explored["objects"], director.true_boxes)
+            (before, first), (after, second) = explored["first"], explored["second"]
+            objects = inspection.results(before, first.map)
             summary = {
                 "transport": "ros2" if use_ros else "in-process",
                 "seed": seed,
@@ -86,12 +87,14 @@ def run(out: Path, seed: int, use_ros: bool) -> dict[str, Any]:
                 **homed,
                 **watch.scores(out / STORE),
                 **taught,
-                "objects_found": len(explored["objects"]),
+                "objects_found": len(first.objects),
                 "objects": [each.figures() for each in objects],
+                "changes": changes(before, first.map, after, second.map),
+                "looks": [len(first.looked_at), len(second.looked_at)],
                 "work_ms": demo.work_ms,
                 "seconds": time.monotonic() - began,
             }
-            report.write(out, summary, watch, objects)
+            report.write(out, summary, watch, objects, (first.map, second.map))
             files.write_json(out / "summary.json", summary)
     return summary
 
@@ -119,7 +122,7 @@ class _Demo:
         topics: Parts,
         simulator: dict,
         on_frame: Callable[[FrameResults], None] = lambda _: None,
-    ) -> tuple[dict[str, Any], Director]:
+    ) -> dict[str, Any]:
         """Powers a head up with its nodes, plays one of the director's scripts, and powers everything
         down."""
         settings = {"sim_head": {"scene.seed": self.seed, **simulator}}
@@ -147,7 +150,7 @@ class _Demo:
             for name, ms in director.work_ms.items()
             if name.startswith(f"{self.namespace}/")
         }
-        return director.findings, director
+        return director.findings
 
     @contextmanager
     def _with_ros(self, specs: list[NodeSpec], director: NodeSpec, wiring: Wiring) -> Iterator[Session]:

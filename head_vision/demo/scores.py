@@ -11,12 +11,14 @@ from head_vision.report.frame_results import TRUE_FIGURE, FrameResults, Row, f_m
 from head_vision.runtime import convert, topics
 from head_vision.runtime import messages as msg
 from head_vision.runtime.messages import SECOND
+from head_vision.runtime.results import DELETE
 from head_vision.sim.settings import FIGURE
 from persistent_bg import ActivityMap, BackgroundStore
 
 STORE = "demo_room.db"
 LOOKED_ENOUGH = 1.0  # seconds, for a direction to be compared
 PICTURE_PERIOD = 1.5 * SECOND
+SAME_PLACE = 0.04  # metres
 
 
 class Watch:
@@ -90,6 +92,7 @@ class Inspected:
     true_size: np.ndarray
     iou: float = 0.0
     size: np.ndarray | None = None
+    shape: str = ""
     centre_error: float | None = None
     pictures: dict[str, np.ndarray] | None = None
 
@@ -98,34 +101,69 @@ class Inspected:
         return {
             "iou": self.iou,
             "box_size_m": size,
+            "shape": self.shape,
             "true_size_m": self.true_size.tolist(),
             "box_centre_error_m": self.centre_error,
         }
 
 
 class Inspection:
-    """While the Armar III explores. Each object is scored on the frame that `explore` returned for it."""
+    """While the Armar III explores. Each object's mask is scored on the frame that went into the map."""
 
     def __init__(self) -> None:
-        self._settled: dict[int, tuple[tuple[int, float] | None, dict[str, np.ndarray]]] = {}
+        self._settled: dict[int, tuple[float, dict[str, np.ndarray]]] = {}  # by the true id
+        self._fixations: set[int] = set()
 
     def add(self, frame: FrameResults) -> None:
-        if frame.has(topics.OBJECT) and frame.parts[topics.OBJECT].settled:
-            self._settled[frame.stamp] = frame.overlap(), frame.pictures()
+        found = frame.parts[topics.OBJECT] if frame.has(topics.OBJECT) else None
+        if (
+            found
+            and found.settled
+            and found.fixation_id not in self._fixations
+            and (overlap := frame.overlap())
+        ):
+            self._fixations.add(found.fixation_id)
+            self._settled[overlap[0]] = overlap[1], frame.pictures()
 
-    def results(self, found: Sequence[msg.ObjectHypothesis], true_boxes: list[msg.Marker]) -> list[Inspected]:
-        best = {box.id: Inspected(_sides(box.scale)) for box in true_boxes}
-        for message in found:
-            overlap, pictures = self._settled.get(convert.stamp_of(message), (None, {}))
-            for box in true_boxes:
-                if overlap and overlap[0] == box.id and overlap[1] > best[box.id].iou:
-                    error = np.linalg.norm(
-                        convert.to_vector(message.box_pose.position) - convert.to_vector(box.pose.position)
-                    )
-                    best[box.id] = Inspected(
-                        _sides(box.scale), overlap[1], _sides(message.box_size), float(error), pictures
-                    )
-        return list(best.values())
+    def results(self, true_boxes: Sequence[msg.Marker], mapped: msg.MappedObjects) -> list[Inspected]:
+        inspected = []
+        for box in true_boxes:
+            iou, pictures = self._settled.get(box.id, (0.0, None))
+            found, error = mapped_at(box, mapped)
+            size, shape = (_sides(found.box_size), found.shape) if found else (None, "")
+            inspected.append(
+                Inspected(_sides(box.scale), iou, size, shape, error if found else None, pictures)
+            )
+        return inspected
+
+
+def mapped_at(box: msg.Marker, mapped: msg.MappedObjects) -> tuple[msg.MappedObject | None, float]:
+    """The object of the map that is where a true one is, and the distance between their centres."""
+    centre = convert.to_vector(box.pose.position)
+    errors = {
+        each: float(np.linalg.norm(convert.to_vector(each.box_pose.position) - centre))
+        for each in mapped.objects
+    }
+    nearest = min(errors, key=errors.__getitem__, default=None)
+    return (nearest, errors[nearest]) if nearest and errors[nearest] < SAME_PLACE else (None, np.inf)
+
+
+def changes(
+    before: Sequence[msg.Marker],
+    first: msg.MappedObjects,
+    after: Sequence[msg.Marker],
+    second: msg.MappedObjects,
+) -> list[dict[str, str]]:
+    """For each true object: what happened to it between two runs of `explore`, and what the map said."""
+    since = convert.stamp_of(first)
+    said = {each.id: each.kind for each in second.changes if convert.nanoseconds(each.stamp) > since}
+    rows = []
+    for old, new in zip(before, after, strict=True):
+        shift = np.linalg.norm(convert.to_vector(new.pose.position) - convert.to_vector(old.pose.position))
+        truth = "removed" if new.action == DELETE else "moved" if shift > SAME_PLACE else "still"
+        found, _ = mapped_at(old, first)
+        rows.append({"truth": truth, "reported": said.get(found.id, "still") if found else "not found"})
+    return rows
 
 
 def _sides(size: msg.Vector3) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Results drawn on images. All pictures are RGB."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from itertools import product
 
 import cv2
@@ -34,7 +34,41 @@ def segmentation(
 ) -> np.ndarray:
     """The surface tinted, the object outlined, and its box. `project` gives the pixels of points."""
     picture = outline(tint(image, labels == 1, SURFACE, 0.3), labels == 2, OBJECT)
-    corners = transform(box.pose, CORNERS * box.size) if box else np.zeros((1, 3))
+    return _with_box(picture, box, project) if box else picture
+
+
+def colour_of(id: int) -> tuple[int, int, int]:
+    red, green, blue = _colours(np.array([[0.1 + id * 0.325 % 0.85]]), cv2.COLORMAP_TURBO)[0, 0].tolist()
+    return red, green, blue
+
+
+def scene(
+    image: np.ndarray,
+    instances: np.ndarray,
+    boxes: Mapping[int, Box],
+    project: Callable[[np.ndarray], np.ndarray],
+) -> np.ndarray:
+    """Each object in a colour of its own, with its id and its box."""
+    for id, box in boxes.items():
+        mask, colour = instances == id, colour_of(id)
+        image = _with_box(outline(tint(image, mask, colour, 0.35), mask, colour), box, project)
+    for id in boxes:
+        x, y, width, height = cv2.boundingRect((instances == id).view(np.uint8))
+        cv2.putText(
+            image,
+            str(id),
+            (x + width // 2, y + height // 2),
+            cv2.FONT_HERSHEY_SIMPLEX,
+            image.shape[1] / 1000,
+            WHITE,
+            2,
+        )
+    return image
+
+
+def _with_box(picture: np.ndarray, box: Box, project: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """In place."""
+    corners = transform(box.pose, CORNERS * box.size)
     if corners[:, 2].min() > 0.01:
         pixels = np.rint(16 * np.nan_to_num(project(corners), nan=-1e4)).astype(np.int32)
         cv2.polylines(picture, [pixels[list(edge)] for edge in EDGES], False, WHITE, 1, cv2.LINE_AA, shift=4)

@@ -56,6 +56,10 @@ def number(value: float | None, digits: int = 3) -> str:
     return "–" if value is None or not np.isfinite(value) else f"{value:.{digits}f}"
 
 
+def millimetres(size: np.ndarray) -> str:
+    return " × ".join(f"{1e3 * side:.0f}" for side in size)
+
+
 def write(path: Path, title: str, lead: str, cards: Mapping[str, str], sections: Sequence[Section]) -> None:
     template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(
         (Path(__file__).parent / "page.html.j2").read_text("utf-8")

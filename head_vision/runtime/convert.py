@@ -85,13 +85,15 @@ def to_joints(message: msg.JointState | msg.HeadPose) -> dict[str, float]:
 
 
 def image(header: msg.Header, array: np.ndarray) -> msg.Image:
-    """RGB, grey, a mask or floats."""
+    """RGB, grey, a mask, or depth in 16 bits or floats."""
     array = (
         cv2.compare(array.view(np.uint8), 0, cv2.CMP_GT)
         if array.dtype == bool
         else np.ascontiguousarray(array)
     )
-    encoding = "32FC1" if array.dtype == np.float32 else "rgb8" if array.ndim == 3 else "mono8"
+    encoding = {"float32": "32FC1", "uint16": "16UC1"}.get(
+        array.dtype.name, "rgb8" if array.ndim == 3 else "mono8"
+    )
     height, width = array.shape[:2]
     data = array.reshape(-1).view(np.uint8)
     return msg.Image(header, height, width, encoding, step=data.size // height, data=data)

@@ -76,7 +76,7 @@ class FrameStage(Stage[F]):
         self._arrivals = deque[tuple[int, float]](maxlen=30)
         self._latencies = deque[float](maxlen=100)
         self._heard, self._last_set = dict[Topic, float](), port.now()
-        self._taken, self._repeated, self._ended = 0, 0, False
+        self._taken, self._repeated, self.has_ended = 0, 0, False
         self._last_obstacle = ""  # why a frame was last skipped
         self.subscribe(HEAD_JOINT_STATES, self.history.add)
         for topic in synchronized:
@@ -103,7 +103,7 @@ class FrameStage(Stage[F]):
             self._arrivals.append((self.sync.newest, self._heard[topic]))
 
     def work(self) -> bool:
-        taken = self.sync.take(self._ready, oldest=self.port.every_frame)
+        taken = self.sync.take(self.is_ready, oldest=self.port.every_frame)
         if taken is None:
             if self.port.now() - self._last_set > SILENT_AFTER:
                 self.state = WARN, self.why_silent()
@@ -128,7 +128,7 @@ class FrameStage(Stage[F]):
 
     def flush(self) -> None:
         """No more joints will come, so no frame waits for them."""
-        self._ended = True
+        self.has_ended = True
 
     def losses(self) -> list[str]:
         said = (
@@ -161,11 +161,11 @@ class FrameStage(Stage[F]):
     def rgb(self, image: msg.AnyImage) -> np.ndarray:
         return convert.to_rgb(image, self._bit_depth)
 
-    def _ready(self, stamp: int) -> bool:
-        if self.port.every_frame and not self._ended and self._missing_calibrations():
+    def is_ready(self, stamp: int) -> bool:
+        if self.port.every_frame and not self.has_ended and self._missing_calibrations():
             return False  # a bag may bring its first image before the calibration
         exposure, newest = stamp + self.time_offset, self.history.newest
-        coming = not self._ended and (self.needs_joints or newest >= max(exposure - SECOND, 0))
+        coming = not self.has_ended and (self.needs_joints or newest >= max(exposure - SECOND, 0))
         has_waited = self.sync.newest - stamp >= self.settings.joint_wait * SECOND
         return not coming or self.history.has_passed(exposure) or has_waited
 

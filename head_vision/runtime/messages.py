@@ -300,6 +300,59 @@ class ObjectHypothesis(Stamped, package="head_vision_msgs"):
     plane: np.ndarray = array(4)
 
 
+class FixatedView(Message, package="head_vision_msgs"):
+    object: ObjectHypothesis = ObjectHypothesis()
+    width: int = 0
+    height: int = 0
+    intrinsics: np.ndarray = array(4)
+    baseline: float = 0.0
+    vergence_error: float = 0.0
+    image: np.ndarray = array(0, np.uint8)
+    disparity: np.ndarray = array(0, np.float32)
+    mask: np.ndarray = array(0, np.uint8)
+    points: np.ndarray = array(0, np.float32)
+    colours: np.ndarray = array(0, np.uint8)
+
+
+class GraspAxis(Message, package="head_vision_msgs"):
+    centre: Point = Point()
+    direction: Vector3 = Vector3()
+    width: float = 0.0
+
+
+class MappedObject(Message, package="head_vision_msgs"):
+    id: int = 0
+    confidence: float = 0.0
+    first_seen: Time = Time()
+    last_seen: Time = Time()
+    centroid: Point = Point()
+    covariance: np.ndarray = array(9)
+    gaze_point: Point = Point()
+    box_pose: Pose = Pose()
+    box_size: Vector3 = Vector3()
+    shape: str = ""
+    shape_pose: Pose = Pose()
+    shape_size: Vector3 = Vector3()
+    grasp_axes: Sequence[GraspAxis] = ()
+    rests_on: int = 0
+    has_plane: bool = False
+    plane: np.ndarray = array(4)
+    vertices: np.ndarray = array(0, np.float32)
+    triangles: np.ndarray = array(0, np.uint32)
+
+
+class ObjectChange(Message, package="head_vision_msgs"):
+    kind: str = ""
+    id: int = 0
+    stamp: Time = Time()
+
+
+class MappedObjects(Stamped, package="head_vision_msgs"):
+    base_pose: Pose = Pose()
+    objects: Sequence[MappedObject] = ()
+    changes: Sequence[ObjectChange] = ()
+
+
 class HeadPose(Stamped, package="head_vision_msgs"):
     found: bool = False
     reason: str = ""

@@ -6,7 +6,15 @@ from typing import Generic, Self, TypeVar
 
 import numpy as np
 
-from head_vision.runtime.messages import HeadPose, Message, ObjectHypothesis, PointStamped, Time, array
+from head_vision.runtime.messages import (
+    HeadPose,
+    MappedObjects,
+    Message,
+    ObjectHypothesis,
+    PointStamped,
+    Time,
+    array,
+)
 
 
 class Empty(Message):
@@ -88,6 +96,10 @@ class SetBoolRequest(Message):
     data: bool = False
 
 
+class UpdateObjectsResponse(Response):
+    map: MappedObjects = MappedObjects()
+
+
 class ClaimResponse(Response):
     lease: int = 0
 
@@ -162,6 +174,8 @@ class ExploreRequest(Message):
 
 class ExploreResult(Result):
     objects: Sequence[ObjectHypothesis] = ()
+    map: MappedObjects = MappedObjects()
+    looked_at: np.ndarray = array(0, np.uint32)
 
 
 class ExploreFeedback(Message):
@@ -174,6 +188,8 @@ ADD_VIEW = Operation("add_view", f"{_SERVICE}/AddView", AddViewRequest, AddViewR
 ACCEPT_CHANGE = Operation("accept_change", "std_srvs/srv/Trigger", Empty, StandardResponse, Empty)
 UNDO_CHANGE = Operation("undo_change", "std_srvs/srv/Trigger", Empty, StandardResponse, Empty)
 FREEZE = Operation("freeze", "std_srvs/srv/SetBool", SetBoolRequest, StandardResponse, Empty)
+UPDATE_OBJECTS = Operation("objects/update", f"{_SERVICE}/UpdateObjects", Empty, UpdateObjectsResponse, Empty)
+CLEAR_OBJECTS = Operation("objects/clear", "std_srvs/srv/Trigger", Empty, StandardResponse, Empty)
 CLAIM = Operation("claim", f"{_SERVICE}/Claim", Empty, ClaimResponse, Empty)
 SET_OFFSET = Operation("set_offset", f"{_SERVICE}/SetOffset", SetOffsetRequest, Response, Empty)
 MOVE = Operation("move", f"{_ACTION}/Move", MoveRequest, MoveResult, MotionFeedback)

@@ -9,6 +9,7 @@ from head_core.settings import Settings
 
 # Settings that shape a node's topics or its world are read only at the start.
 FIXED = (
+    "file",
     "head",
     "rig",
     "store",

@@ -51,6 +51,12 @@ OBJECT_LABELS = Topic("segmentation/labels", msg.Image)
 OBJECT = Topic("segmentation/object", msg.ObjectHypothesis)
 OBJECT_POINTS = Topic("segmentation/points", msg.PointCloud2)
 OBJECT_MARKERS = Topic("segmentation/markers", msg.MarkerArray)
+FIXATED_VIEW = Topic("segmentation/view", msg.FixatedView)
+
+CAMERA_POSE = Topic("camera_pose", msg.PoseStamped)
+MAP = Topic("objects/map", msg.MappedObjects, latched=True)
+MAP_POINTS = Topic("objects/points", msg.PointCloud2, latched=True)
+MAP_MARKERS = Topic("objects/markers", msg.MarkerArray, latched=True)
 
 HEAD_POSE = Topic("localization/pose", msg.HeadPose)
 FOREGROUND_MASK = Topic("foreground/mask", msg.Image)
@@ -69,6 +75,7 @@ CLICKED_POINT = Topic("clicked_point", msg.PointStamped)
 
 TRUE_JOINT_STATES = JOINT_STATES.under("truth")
 TRUE_BOXES = Topic("truth/objects", msg.MarkerArray, latched=True)
+PLACE_OBJECT = Topic("truth/place_object", msg.Marker)
 # These three lie under truth/RIG.
 TRUE_LABELS = Topic("labels", msg.Image)
 TRUE_DEPTH = Topic("depth", msg.Image)

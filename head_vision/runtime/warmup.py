@@ -11,7 +11,6 @@ import cv2
 import numpy as np
 
 from head_core import Camera, Head
-from head_core.geometry import BODY_FROM_OPTICAL, rigid
 
 if TYPE_CHECKING:
     from persistent_bg import BackgroundStore
@@ -53,11 +52,14 @@ def segmentation(settings: Mapping[str, Any] | None = None) -> None:
         segmenter.update(image, disparity)
 
 
-def attention() -> None:
-    from active_seg.scene.attention import Attention
-    from active_seg.stereo.geometry import StereoGeometry
+def object_map(settings: Mapping[str, Any] | None = None) -> None:
+    from active_seg import ObjectMap, SceneSegmenter
 
-    Attention(*_tabletop(), StereoGeometry(CAMERA, 0.1), rigid(BODY_FROM_OPTICAL))
+    objects, scene = ObjectMap(), SceneSegmenter(CAMERA, 0.1, **settings or {}).segment(*_tabletop())
+    for _ in range(2):
+        objects.add(scene, np.eye(4))
+    for each in objects.objects:
+        _ = each.mesh
 
 
 @contextmanager
@@ -97,5 +99,5 @@ def activity() -> None:
 
 
 def everything() -> None:
-    for part in (stereo, segmentation, attention, foreground, localization, activity):
+    for part in (stereo, segmentation, object_map, foreground, localization, activity):
         part()

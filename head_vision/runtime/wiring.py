@@ -1,7 +1,8 @@
 """The list of nodes with their topics, services and actions: one table for ROS, replay and `--no-ros`.
 
 In a name, {wide} and {narrow} stand for a head's first and last rig, {camera} for each of its cameras
-(RIG/left, RIG/right), {rig} for each rig, and {command} for its controller's topic.
+(RIG/left, RIG/right), {rig} for each rig, {rgbd} for each RGB-D rig, and {command} for its controller's
+topic.
 """
 
 from collections.abc import Iterable
@@ -55,7 +56,17 @@ NODES = {
             topics.OBJECT,
             topics.OBJECT_POINTS,
             topics.OBJECT_MARKERS,
+            topics.FIXATED_VIEW,
         ),
+    ),
+    "object_map": Wiring(
+        "head_vision.stages.object_map:Mapping",
+        (
+            *(*_RECTIFIED, topics.DEPTH, topics.HEAD_JOINT_STATES, topics.CAMERA_POSE),
+            *(topics.IGNORE, topics.FIXATED_VIEW),
+        ),
+        (topics.MAP, topics.MAP_POINTS, topics.MAP_MARKERS),
+        serves=(operations.UPDATE_OBJECTS, operations.CLEAR_OBJECTS),
     ),
     "pan_tilt_localization": Wiring(
         "head_vision.stages.pan_tilt_localization:Localization",
@@ -83,13 +94,16 @@ NODES = {
     "head_behavior": Wiring(
         "head_vision.stages.head_behavior:Behavior",
         (
-            *(topic.under("{wide}") for topic in (*_RECTIFIED, topics.LEFT_INFO)),
+            *(
+                topic.under("{wide}")
+                for topic in (topics.RECT_INFO, topics.DISPARITY, topics.DEPTH, topics.LEFT_INFO)
+            ),
             *(topic.under("{narrow}") for topic in (topics.OBJECT, topics.OBJECT_POINTS)),
             *(topics.HEAD_JOINT_STATES, topics.LEASE, topics.CLICKED_POINT),
         ),
         serves=(operations.HOME, operations.TEACH, operations.SEGMENT_OBJECT, operations.EXPLORE),
         calls=(
-            *(operations.LOCALIZE, operations.ADD_VIEW),
+            *(operations.LOCALIZE, operations.ADD_VIEW, operations.UPDATE_OBJECTS),
             *(operations.CLAIM, operations.SET_OFFSET, operations.MOVE, operations.FIXATE),
         ),
     ),
@@ -98,9 +112,10 @@ NODES = {
     ),
     "sim_head": Wiring(
         "head_vision.stages.sim_head:Simulator",
-        (topics.COMMAND,),
+        (topics.COMMAND, topics.PLACE_OBJECT),
         (
             *(topic.under("{camera}") for topic in (topics.IMAGE_RAW, topics.CAMERA_INFO)),
+            topics.DEPTH.under("{rgbd}"),
             *(topics.JOINT_STATES, topics.TRUE_JOINT_STATES, topics.TRUE_BOXES),
             *(
                 topic.under("truth/{rig}")
@@ -121,6 +136,7 @@ def expand(listed: Iterable[Topic], head: Head | None) -> list[Topic]:
         "wide": [head.profile.wide],
         "narrow": [head.profile.narrow],
         "rig": list(rigs),
+        "rgbd": [name for name in rigs if rigs[name].depth],
         "camera": [f"{name}/left" for name in rigs] + [f"{name}/right" for name in rigs if rigs[name].right],
     }
     expanded = []

@@ -16,7 +16,7 @@ from head_vision.sim.clutter import Clutter, random_clutter
 from head_vision.sim.renderer import Renderer, mujoco
 from head_vision.sim.scene import add_material
 from head_vision.sim.sensors import DEPTH_SENSORS, CameraFaults, smooth_noise
-from head_vision.sim.shading import Lamp, Surfaces, shade
+from head_vision.sim.shading import Lamp, Surfaces, difficulty, shade
 
 SIZE, LAMP_CAMERA = (640, 480), Camera.from_field_of_view(480, 480, 0.9)
 PASSIVE_STEREO = "passive stereo"  # our own matcher, on two faulty cameras
@@ -67,15 +67,13 @@ class _Studio:
             roll,
         )
         lamps = [self._lamp() for _ in range(rng.integers(1, 3))]
-        light, bodies, depth, difficulty = self._light(camera, pose, lamps)
+        light, bodies, depth, hard = self._light(camera, pose, lamps)
         exposure = np.exp(rng.normal(-0.35, 0.55)) / np.percentile(light[::8, ::8], 95)
         noise = np.exp(rng.uniform(np.log(0.5), np.log(5)))
         full, is_coarse = camera, rng.random() < (0.45 if sensor == PASSIVE_STEREO else 0.08)
         if is_coarse:
             camera = full.resized(SIZE[0] // 2, SIZE[1] // 2)
-            bodies, depth, difficulty = (
-                np.ascontiguousarray(each[::2, ::2]) for each in (bodies, depth, difficulty)
-            )
+            bodies, depth, hard = (np.ascontiguousarray(each[::2, ::2]) for each in (bodies, depth, hard))
         image = self._photograph(light * exposure, camera, noise)
         if sensor == PASSIVE_STEREO:
             baseline = rng.uniform(0.05, 0.11)
@@ -84,7 +82,7 @@ class _Studio:
             disparity = StereoMatcher().match(image, right)
             measured = np.float32(camera.fx * baseline) / np.where(disparity > 1, disparity, np.nan)
         else:
-            measured = DEPTH_SENSORS[sensor].varied(rng).measure(depth, camera, difficulty, rng)
+            measured = DEPTH_SENSORS[sensor].varied(rng).measure(depth, camera, hard, rng)
         return LabelledFrame(image, measured, self._labels[bodies], camera, pose[2, :3], sensor)
 
     def _lamp(self) -> Lamp:
@@ -118,11 +116,8 @@ class _Studio:
                 np.full_like(paint, self._rng.integers(60, 220)), gloss + 1, surfaces, camera, pose, lamps
             )
             light += opacity * (sheen - light)
-        dark = 1 - paint.max(axis=2) / np.float32(70)
-        difficulty = np.max(
-            [dark, 1 - 3 * surfaces.facing, gloss**4, 1.5 * glass, 3 * mirror * (1 - surfaces.facing)], axis=0
-        ).astype(np.float32)
-        return light, bodies, depth, difficulty
+        hard = [difficulty(paint, surfaces), gloss**4, 1.5 * glass, 3 * mirror * (1 - surfaces.facing)]
+        return light, bodies, depth, np.max(hard, axis=0).astype(np.float32)
 
     def _photograph(self, light: np.ndarray, camera: Camera, noise: float) -> np.ndarray:
         rng = self._rng

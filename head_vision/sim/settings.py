@@ -1,5 +1,7 @@
 """What a simulated scene holds. This module needs no MuJoCo."""
 
+from typing import Literal
+
 from head_core.settings import Settings, setting
 
 FIGURE = 100  # the label of the walking figure in the truth images
@@ -7,7 +9,7 @@ FIGURE = 100  # the label of the walking figure in the truth images
 
 class SceneSettings(Settings):
     seed: int = setting(0, "Chooses the room, the objects, the figure and the noise.", 0, 2**31 - 1)
-    objects: int = setting(3, "Objects on the table.", 0, 6)
+    objects: int = setting(3, "Objects on the table.", 0, 12)
     gap: float = setting(0.07, "Metres between the objects. 0: they touch.", 0, 0.15)
     print_contrast: float = setting(1.0, "Strength of the objects' print. 0: plain.", 0, 1)
     scans: str = setting("", "Folder with meshes/NAME.msh and textures/NAME.png, to use as the objects.")
@@ -19,6 +21,9 @@ class SceneSettings(Settings):
     camera_faults: float = setting(
         0.0, "Blur, exposure, vignetting and distortion that differ between the cameras. 1: cheap ones.", 0, 3
     )
+    depth_sensor: Literal[
+        "structured light", "active stereo", "coded light", "time of flight", "learned stereo"
+    ] = setting("active stereo", "The kind of faults that an RGB-D camera's depth has.")
 
 
 class MechanicsSettings(Settings):

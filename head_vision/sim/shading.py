@@ -81,5 +81,10 @@ def shade(
     return (paint / np.float32(255)) ** 2 * light + highlights
 
 
+def difficulty(paint: np.ndarray, surfaces: Surfaces) -> np.ndarray:
+    """For a depth sensor, of dark and of glancing surfaces: up to 1, and under 0 where there is none."""
+    return np.maximum(1 - paint.max(axis=2) / np.float32(70), 1 - 3 * surfaces.facing).astype(np.float32)
+
+
 def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.einsum("...k,...k", a, b)

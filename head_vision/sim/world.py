@@ -7,14 +7,15 @@ import cv2
 import numpy as np
 
 from head_core import Head
-from head_core.geometry import rigid
+from head_core.geometry import rigid, rotation_about
 from head_core.head import Joints
 from head_vision.sim import scene
 from head_vision.sim.light import Daylight, expose
 from head_vision.sim.person import Walk
 from head_vision.sim.renderer import Renderer, mujoco
-from head_vision.sim.sensors import CameraFaults
+from head_vision.sim.sensors import DEPTH_SENSORS, CameraFaults
 from head_vision.sim.settings import FIGURE, SceneSettings
+from head_vision.sim.shading import Surfaces, difficulty
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Thing:
     label: int
     pose: np.ndarray
     size: np.ndarray
+    scan: str = ""  # its name, if it is a scanned object
 
 
 class World:
@@ -78,20 +80,27 @@ class World:
         body = self.data.body(link)
         return self._from_world @ rigid(body.xmat.reshape(3, 3), body.xpos)
 
+    def place_base(self, pose: np.ndarray) -> None:
+        """Drives the head's base to a pose in its first frame, in which all truth stays."""
+        base, placed = self.model.body(self.head.profile.base), np.linalg.solve(self._from_world, pose)
+        base.pos = placed[:3, 3]
+        mujoco.mju_mat2Quat(base.quat, placed[:3, :3].flatten())
+        self._renderer.update()
+
     def things(self) -> list[Thing]:
         things = []
         for index in range(self.settings.objects):
             geom = self.model.geom(self.model.body(f"object_{index}").geomadr[0])
+            size, centre, yaw, scan = 2 * self.model.geom_aabb[geom.id, 3:], (0, 0), 0.0, ""
             if geom.type[0] == mujoco.mjtGeom.mjGEOM_MESH:
                 mesh, turn = self.model.mesh(geom.dataid[0]), np.empty(9)
                 mujoco.mju_quat2Mat(turn, geom.quat)
                 vertices = self.model.mesh_vert[mesh.vertadr[0] :][: mesh.vertnum[0]]
-                size = np.ptp(vertices @ turn.reshape(3, 3).T, axis=0)
-            else:
-                size = 2 * self.model.geom_aabb[geom.id, 3:]
-            things.append(
-                Thing(index + 1, self.pose(f"object_{index}") @ rigid(position=(0, 0, size[2] / 2)), size)
-            )
+                vertices = vertices @ turn.reshape(3, 3).T + geom.pos
+                centre, sides, yaw = cv2.minAreaRect(vertices[:, :2].astype(np.float32))
+                size, scan = np.array([*sides, np.ptp(vertices[:, 2])]), mesh.name
+            box = rigid(rotation_about((0, 0, np.radians(yaw))), (*centre, size[2] / 2))
+            things.append(Thing(index + 1, self.pose(f"object_{index}") @ box, size, scan))
         return things
 
     def look(self, frame: str) -> tuple[np.ndarray, np.ndarray]:
@@ -102,6 +111,17 @@ class World:
         noise = self._noise[self._rng.integers(self._noise.size - picture.size) :]
         through_lens = self._faults[frame].apply(cv2.GaussianBlur(picture, (3, 3), 0.6), self.cameras[frame])
         return expose(through_lens, depth, rays, pose[:3, 3].copy(), self._light, noise), depth
+
+    def measure(self, frame: str, image: np.ndarray, depth: np.ndarray) -> np.ndarray:
+        """What an RGB-D camera makes of the true depth. Its faults are the same in every frame, so that no
+        average removes them."""
+        camera, rng = self.cameras[frame], np.random.default_rng([self.settings.seed, 7])
+        coarse = camera.resized(camera.width // 4, camera.height // 4)
+        small, distances = (
+            cv2.resize(each, coarse.size, interpolation=cv2.INTER_NEAREST) for each in (image, depth)
+        )
+        hard = cv2.resize(difficulty(small, Surfaces.of(distances, coarse)).clip(0), camera.size)
+        return DEPTH_SENSORS[self.settings.depth_sensor].measure(depth, camera, hard, rng)
 
     def labels(self, frame: str) -> np.ndarray:
         """Each pixel's truth: an object's label from 1 up, FIGURE, or 0."""

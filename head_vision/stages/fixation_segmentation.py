@@ -2,7 +2,6 @@
 
 from collections import deque
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
@@ -12,17 +11,12 @@ from active_seg.fixation_segmenter import Segmentation as Result
 from active_seg.objects.hypothesis import ObjectHypothesis
 from active_seg.scene.plane import Plane
 from active_seg.segmentation.settings import SegmentationSettings
-from active_seg.stereo.geometry import StereoGeometry, from_depth_camera
-from head_core import InputError
 from head_core.geometry import transform
-from head_core.settings import setting
-from head_vision.runtime import convert, results, topics, warmup
+from head_vision.runtime import convert, map_messages, results, topics, warmup
 from head_vision.runtime import messages as msg
-from head_vision.runtime.frame_stage import Frame, FrameSettings, FrameStage, Waiting
-from head_vision.runtime.messages import SECOND
+from head_vision.runtime.depth_stage import DepthSettings, DepthStage
+from head_vision.runtime.frame_stage import Frame, Waiting
 from head_vision.runtime.stage import OK, Port
-from head_vision.runtime.synchronizer import QUEUE
-from head_vision.runtime.topics import Topic
 
 OUTPUTS = (
     topics.OBJECT_MASK,
@@ -30,64 +24,36 @@ OUTPUTS = (
     topics.OBJECT,
     topics.OBJECT_POINTS,
     topics.OBJECT_MARKERS,
+    topics.FIXATED_VIEW,
 )
 OUTSIDE = "the fixation is outside the image"
 
 
-class Settings(FrameSettings):
-    rig: str = setting("", "The head's camera rig. Empty: its widest.")
-    source: Literal["disparity", "depth"] = setting("disparity", "`depth` is for a registered RGB-D camera.")
-    sync_tolerance: float = setting(
-        0.015, "Seconds by which the stamps of colour and `depth` may differ.", 0, 0.1
-    )
-    depth_scale: float = setting(
-        0.0, "Metres for each unit of `depth`. 0: millimetres in 16 bits, and metres in floats.", 0, 1000
-    )
-    ignore_timeout: float = setting(
-        0.5,
-        "Seconds of stamps for which a mask on `segmentation/ignore` holds. One with no stamp always does.",
-        0,
-        60,
-    )
+class Settings(DepthSettings):
     segmenter: SegmentationSettings = SegmentationSettings()
 
 
-class Segmentation(FrameStage[Settings]):
+class Segmentation(DepthStage[Settings]):
     settings_type = Settings
 
     def __init__(self, settings: Settings, port: Port) -> None:
-        # Our own stereo gives each frame its geometry; a depth camera's calibration is fixed.
-        by_depth = settings.source == "depth"
-        synchronized: tuple[Topic, ...] = (
-            (topics.RECT_IMAGE, topics.DEPTH)
-            if by_depth
-            else (topics.RECT_IMAGE, topics.DISPARITY, topics.RECT_INFO)
-        )
-        super().__init__(settings, port, synchronized, [topics.RECT_INFO] if by_depth else [], settings.rig)
-        if not self.head:
-            self.paused.add(topics.HEAD_JOINT_STATES)
+        super().__init__(settings, port)
         self.subscribe(topics.FIXATION, self._add_fixation)
         self._fixations = deque[msg.Fixation](maxlen=20)
         self._corrections = deque[tuple[msg.PointStamped, bool]](maxlen=MOST_CORRECTIONS)
-        self._ignore_masks = deque[msg.Image](maxlen=QUEUE)
         self.subscribe(topics.INCLUDE, lambda point: self._corrections.append((point, True)))
         self.subscribe(topics.EXCLUDE, lambda point: self._corrections.append((point, False)))
-        self.subscribe(topics.IGNORE, self._ignore_masks.append)
         self._segmenter: FixationSegmenter | None = None
         self._following: msg.Fixation | None = None  # the fixation that the segmenter started from
+        self._mapped_id = 0  # of the object whose settled view has gone out
         self.reset()
 
     def reset(self) -> None:
-        by_depth = self.settings.source == "depth"
-        self.sync.tolerance = round(self.settings.sync_tolerance * SECOND) if by_depth else 0
+        super().reset()
         self._segmenter = None
 
     def warm(self) -> None:
         warmup.segmentation(self.settings.segmenter.model_dump(include={"mask_model", "weights"}))
-
-    def source(self, topic: Topic) -> tuple[str, type[msg.Message]]:
-        """Only a depth camera's images may be compressed; those of `stereo_disparity` never are."""
-        return super().source(topic) if self.settings.source == "depth" else ("", topic.kind)
 
     def _add_fixation(self, message: msg.Fixation) -> None:
         while self._fixations and convert.stamp_of(self._fixations[-1]) > convert.stamp_of(message):
@@ -109,7 +75,7 @@ class Segmentation(FrameStage[Settings]):
             self.state = OK, "nobody reads the results"
             return False
 
-        image, disparity, geometry = self._measurements(frame)
+        image, disparity, geometry = self.measurements(frame)
         if self._segmenter is None or self._segmenter.geometry.camera.size != geometry.camera.size:
             chosen = self.settings.segmenter.model_dump()
             chosen["wait_for_mask_model"] &= self.port.every_frame
@@ -127,52 +93,16 @@ class Segmentation(FrameStage[Settings]):
             correction, inside = self._corrections.popleft()
             pixel = geometry.project(self._in_camera(correction, frame))
             (self._segmenter.include if inside else self._segmenter.exclude)(pixel)
-        pose = self._camera_pose(frame)
-        up, ignore = None if pose is None else pose[2, :3], self._ignore_mask(frame, geometry)
+        pose = self.camera_pose(frame)
+        up, ignore = None if pose is None else pose[2, :3], self.ignore_mask(frame, geometry)
         result = self._segmenter.update(
             image, disparity, geometry=geometry, up=up, ignore=ignore, camera_pose=pose
         )
         self._publish_masks(frame, result)
+        self._publish_view(frame, fixation.id, result)
         self._publish_object(frame, fixation.id, result.object, result.plane, result.reason, result.pending)
         self.state = OK, result.reason and f"no object: {result.reason}"
         return True
-
-    def _measurements(self, frame: Frame) -> tuple[np.ndarray, np.ndarray, StereoGeometry]:
-        image = self.rgb(frame.parts[topics.RECT_IMAGE])
-        if self.settings.source == "depth":
-            metres = convert.to_depth(frame.parts[topics.DEPTH], self.settings.depth_scale)
-            return from_depth_camera(image, metres, self.camera(topics.RECT_IMAGE, topics.RECT_INFO))
-        head, rig = self.head, self.settings.rig
-        error = head.rig(rig).vergence_error if head and head.verging(rig) else 0.0
-        return image, *results.to_disparity(
-            frame.parts[topics.DISPARITY], frame.parts[topics.RECT_INFO], error
-        )
-
-    def _ignore_mask(self, frame: Frame, geometry: StereoGeometry) -> np.ndarray | None:
-        """The one nearest in time. It is in the pixels of the image that came in."""
-
-        def age(mask: msg.Image) -> int:
-            return abs((convert.stamp_of(mask) or frame.stamp) - frame.stamp)
-
-        nearest = min(reversed(self._ignore_masks), key=age, default=None)
-        if nearest is None or age(nearest) > self.settings.ignore_timeout * SECOND:
-            return None
-        pixels = convert.to_array(nearest)
-        if pixels.shape != geometry.camera.size[::-1]:
-            self._ignore_masks.clear()
-            raise InputError(
-                f"{topics.IGNORE} must have one channel and the image's size, not the shape {pixels.shape}"
-            )
-        if self.settings.source == "depth":
-            camera = self.camera(topics.RECT_IMAGE, topics.RECT_INFO)
-            return camera.resample((pixels != 0).view(np.uint8), camera.pinhole, blend=False)
-        return pixels
-
-    def _camera_pose(self, frame: Frame) -> np.ndarray | None:
-        link = self.head and self.head.rig(self.settings.rig).left
-        if self.head and link and all(name in frame.joints for name in self.head.moving(link)):
-            return self.head.pose(link, frame.joints)
-        return None
 
     def _in_camera(self, given: msg.Fixation | msg.PointStamped, frame: Frame) -> np.ndarray:
         point = convert.to_vector(given.point)
@@ -184,7 +114,7 @@ class Segmentation(FrameStage[Settings]):
                 f"the fixation is in {given_in!r} and the image in {frame.frame_id!r}; set the "
                 "parameter `head`"
             )
-        if (pose := self._camera_pose(frame)) is None:
+        if (pose := self.camera_pose(frame)) is None:
             raise Waiting("waiting for head/joint_states, to find the fixation in the image")
         return transform(np.linalg.solve(pose, self.head.pose(given_in, frame.joints)), point)
 
@@ -198,6 +128,16 @@ class Segmentation(FrameStage[Settings]):
                         pixels.dtype
                     )
                 self.port.publish(topic, convert.image(frame.header, pixels))
+
+    def _publish_view(self, frame: Frame, fixation_id: int, result: Result) -> None:
+        """Once each time that an outline settles."""
+        before, self._mapped_id = (
+            self._mapped_id,
+            result.object.id if result.object and result.object.settled else 0,
+        )
+        if self._mapped_id not in (0, before) and self.has_subscribers(topics.FIXATED_VIEW):
+            found = results.hypothesis(frame.header, fixation_id, result.object, result.plane, "")
+            self.port.publish(topics.FIXATED_VIEW, map_messages.fixated_view(found, result.as_scene()))
 
     def _publish_object(
         self,

@@ -7,12 +7,12 @@ from functools import partial
 
 import numpy as np
 
-from active_seg.scene.attention import Attention, same_object
 from active_seg.segmentation.observation import fixated_point
-from active_seg.stereo.geometry import StereoGeometry
+from active_seg.stereo.geometry import depth_to_disparity
 from head_core.geometry import transform
 from head_core.settings import setting
-from head_vision.runtime import convert, operations, results, topics, warmup
+from head_vision.motion.attention import Attention, same_object
+from head_vision.runtime import convert, map_messages, operations, results, topics
 from head_vision.runtime import messages as msg
 from head_vision.runtime.joint_history import JointHistory
 from head_vision.runtime.operations import (
@@ -39,6 +39,7 @@ from head_vision.runtime.topics import ByTopic, Topic
 from persistent_bg.teaching.sweep import sweep_stops
 
 EMPTY_FRAMES = 4  # in a row, after which nothing is at the fixation
+MOST_LOOKS = 100  # of one `explore`
 MOST_FRAMES = 30  # after which an outline that has not settled is given up
 REFIXATE = 0.02  # share of the distance by which the vergence may be off
 OTHER_VERGENCE = 0.88  # share of the distance at which the eyes meet for a last look at an unsure object
@@ -48,6 +49,7 @@ NOTHING_SEEN = ("no_object", "unsettled", "unreachable")
 
 class Settings(StageSettings):
     patience: float = setting(15.0, "Seconds to wait for a frame or a result.", 0.1, 600)
+    depth_scale: float = setting(0.0, "As for `fixation_segmentation`, if the widest rig is RGB-D.", 0, 1000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +66,9 @@ class Behavior(Stage[Settings]):
         super().__init__(settings, port)
         self.robot = self.require_head()
         self._wide, self._narrow = self.robot.profile.wide, self.robot.profile.narrow
-        self._view = Synchronizer(
-            topic.under(self._wide) for topic in (topics.RECT_IMAGE, topics.DISPARITY, topics.RECT_INFO)
-        )
+        of_view = (topics.DEPTH,) if self.robot.rig().depth else (topics.DISPARITY, topics.RECT_INFO)
+        self._view = Synchronizer(topic.under(self._wide) for topic in of_view)
+        self._attention = Attention()
         self._objects = Synchronizer(
             topic.under(self._narrow) for topic in (topics.OBJECT, topics.OBJECT_POINTS)
         )
@@ -89,9 +91,6 @@ class Behavior(Stage[Settings]):
         self.serve(operations.TEACH, self.teach)
         self.serve(operations.SEGMENT_OBJECT, self.segment_object)
         self.serve(operations.EXPLORE, self.explore)
-
-    def warm(self) -> None:
-        warmup.attention()
 
     def _add_part(self, topic: Topic, message: msg.Stamped) -> None:
         (self._view if topic in self._view.queues else self._objects).add(topic, message)
@@ -176,19 +175,11 @@ class Behavior(Stage[Settings]):
             raise GoalError(
                 "bad_request", f"min_confidence must be from 0 to 1, not {request.min_confidence:g}"
             )
-        self._require_stereo(self._narrow, *[self._wide] * request.use_pixel)
+        self._require_depth(self._narrow, *[self._wide] * request.use_pixel)
         async with self._acting(goal, topics.HEAD_JOINT_STATES, *self._objects.queues):
             target = request.target
             if request.use_pixel:
-                _, disparity, geometry, pose = await self._look_around()
-                if not geometry.camera.holds(request.pixel):
-                    raise GoalError(
-                        "bad_request",
-                        f"the pixel is outside the {geometry.camera.width}×{geometry.camera.height} image",
-                    )
-                if (point := fixated_point(disparity, request.pixel, geometry)) is None:
-                    raise GoalError("no_object", "the peripheral pair has no depth near that pixel")
-                target = self._target(transform(pose, point))
+                target = self._target(await self._point_at(request.pixel))
             seen = await self._make_sure(await self._inspect(target), request.min_confidence)
             result = SegmentObjectResult(object=seen.message, object_in_base=self._in_base(seen))
             if (confidence := seen.message.confidence) >= request.min_confidence:
@@ -221,29 +212,51 @@ class Behavior(Stage[Settings]):
         return best
 
     async def explore(self, goal: Goal[ExploreRequest, ExploreFeedback]) -> ExploreResult:
-        self._require_stereo(self._narrow, self._wide)
+        self._require_depth(self._narrow, self._wide)
         async with self._acting(goal, topics.HEAD_JOINT_STATES, *self._objects.queues):
-            attention = Attention(*await self._look_around())
-            found = list[Sighting]()
-            while len(found) < (goal.request.limit or np.inf) and (point := attention.propose()) is not None:
+            mapped, looked_at = await self._update_map(), list[int]()
+            start = await self.until(
+                lambda: self._history.at(self._history.newest),
+                self.settings.patience,
+                topics.HEAD_JOINT_STATES.name,
+            )
+            limit = goal.request.limit or MOST_LOOKS
+            while len({*looked_at}) < limit and len(looked_at) < MOST_LOOKS:
+                if not (chosen := self._attention.choose(mapped)):
+                    if looked_at:  # so that the next run starts with the same view
+                        await self.ask(
+                            operations.MOVE,
+                            MoveRequest(list(start), np.array([*start.values()]), lease=self._lease),
+                            120,
+                        )
+                        mapped = await self._update_map()
+                    break
+                looked_at.append(chosen[0])
                 try:
-                    seen = await self._inspect(self._target(point))
+                    await self._inspect(self._target(chosen[1]))
                 except GoalError as failure:
                     if failure.error not in NOTHING_SEEN:
                         raise
-                    attention.inhibit()
-                    continue
-                attention.inhibit(seen.points)
-                same = [other for other in found if same_object(seen.points, other.points)]
-                found = [other for other in found if other not in same]
-                found.append(max([seen, *same], key=lambda sighting: len(sighting.points)))
-                goal.publish_feedback(ExploreFeedback(len(found)))
-            return ExploreResult(objects=[self._in_base(seen) for seen in found])
+                mapped = await self._update_map()
+                goal.publish_feedback(ExploreFeedback(len({*looked_at})))
+            listed = sorted(mapped.objects, key=lambda each: each.id not in looked_at)[
+                : goal.request.limit or None
+            ]
+            objects = [
+                map_messages.hypothesis_in_base(each, mapped, self.robot.profile.base) for each in listed
+            ]
+            return ExploreResult(objects=objects, map=mapped, looked_at=np.array(looked_at, np.uint32))
 
-    def _require_stereo(self, *rigs: str) -> None:
+    async def _update_map(self) -> msg.MappedObjects:
+        return (await self.ask(operations.UPDATE_OBJECTS, Empty(), 600)).map
+
+    def _require_depth(self, *rigs: str) -> None:
         for name in rigs:
-            if not self.robot.rig(name).right:
-                raise GoalError("bad_request", f"this needs stereo, and the rig {name!r} has no right camera")
+            if not self.robot.rig(name).has_depth:
+                raise GoalError(
+                    "bad_request",
+                    f"this needs stereo or depth, and the rig {name!r} has no right camera and no depth",
+                )
 
     @asynccontextmanager
     async def _acting(self, goal: Goal, *needed: Topic) -> AsyncIterator[None]:
@@ -266,16 +279,28 @@ class Behavior(Stage[Settings]):
         if self._goal and 0 < self._lease < newest.id:
             self._goal.stop = GoalError(newest.error, newest.message)
 
-    async def _look_around(self) -> tuple[np.ndarray, np.ndarray, StereoGeometry, np.ndarray]:
-        """A fresh peripheral image with its disparity, geometry and pose."""
+    async def _point_at(self, pixel: np.ndarray) -> np.ndarray:
+        """In the base, by fresh depth from the widest rig."""
         wide, self._view = self._wide, Synchronizer(self._view.queues)
-        self.paused -= set(self._view.queues)
-        parts, pose = await self._next(self._view, wide, "peripheral disparity")
-        self.paused |= set(self._view.queues)
-        disparity, geometry = results.to_disparity(
-            parts[topics.DISPARITY.under(wide)], parts[topics.RECT_INFO.under(wide)]
-        )
-        return convert.to_rgb(parts[topics.RECT_IMAGE.under(wide)]), disparity, geometry, pose
+        needed = {*self._view.queues, self._info_topic}
+        self.paused -= needed
+        parts, pose = await self._next(self._view, wide, "peripheral depth")
+        if self.robot.rig().depth:
+            info = await self.until(lambda: self._info, self.settings.patience, self._info_topic.name)
+            camera = convert.to_camera(info)
+            metres = convert.to_depth(parts[topics.DEPTH.under(wide)], self.settings.depth_scale)
+            disparity, geometry = depth_to_disparity(metres, camera)
+        else:
+            disparity, geometry = results.to_disparity(
+                parts[topics.DISPARITY.under(wide)], parts[topics.RECT_INFO.under(wide)]
+            )
+            camera = geometry.camera
+        self.paused |= needed
+        if not camera.holds(pixel):
+            raise GoalError("bad_request", f"the pixel is outside the {camera.width}×{camera.height} image")
+        if (point := fixated_point(disparity, geometry.project(camera.rays(pixel)), geometry)) is None:
+            raise GoalError("no_object", "the peripheral rig has no depth near that pixel")
+        return transform(pose, point)
 
     async def _next(self, sync: Synchronizer, rig: str, what: str) -> tuple[ByTopic, np.ndarray]:
         """The next set of messages whose joints are known, and the pose of the rig's left camera then."""

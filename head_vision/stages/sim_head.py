@@ -1,6 +1,9 @@
 """A simulated head: controller commands in; cameras, joint states and the truth out."""
 
+import numpy as np
+
 from active_seg.objects.box import Box
+from head_core import InputError
 from head_core.settings import setting
 from head_vision.runtime import convert, results, topics
 from head_vision.runtime import messages as msg
@@ -11,6 +14,7 @@ from head_vision.sim.mechanics import Mechanics
 from head_vision.sim.settings import MechanicsSettings, SceneSettings
 
 JOINT_PERIOD = SECOND // 50
+UNDERGROUND = np.array([0.0, 0.0, -9.0])
 START = SECOND  # a stamp of zero means "now" in ROS
 
 
@@ -37,6 +41,8 @@ class Simulator(Stage[Settings]):
         self._next_joints, self._next_frame = START, START + JOINT_PERIOD // 3
         self._due = port.now()
         self.subscribe(command_topic(self.require_head()), self._follow)
+        self.subscribe(topics.PLACE_OBJECT, self._place)
+        self._taken, self._boxes_due = set[int](), True
 
     def warm(self) -> None:
         self.world.look(self.require_head().rig().left)
@@ -54,6 +60,18 @@ class Simulator(Stage[Settings]):
                 (stamp - START) / SECOND if stamp else None,
             )
 
+    def _place(self, box: msg.Marker) -> None:
+        """Puts an object's centre where the marker's is, or takes the object away."""
+        things = {thing.label: thing for thing in self.world.things()}
+        target = convert.to_vector(box.pose.position)
+        if box.id not in things or not np.isfinite(target).all():
+            raise InputError(f"the id must be one of {list(things)}, and the position finite")
+        self._taken = self._taken | {box.id} if box.action == results.DELETE else self._taken - {box.id}
+        self.world.push(
+            box.id, (UNDERGROUND if box.id in self._taken else target) - things[box.id].pose[:3, 3]
+        )
+        self._boxes_due = True
+
     def work(self) -> bool:
         if self.port.now() < self._due - 1e-9:
             return False
@@ -69,11 +87,15 @@ class Simulator(Stage[Settings]):
         self.port.publish(topics.JOINT_STATES, convert.joint_state(stamp, self.mechanics.encoders))
         if self.has_subscribers(topics.CLOCK):
             self.port.publish(topics.CLOCK, msg.Clock(convert.time(stamp)))
-        if stamp == START:
-            header = convert.header(stamp, self.profile.base)
+        if self._boxes_due:
+            self._boxes_due, header = False, convert.header(stamp, self.profile.base)
             boxes = [
                 results.box_marker(
-                    header, "truth", thing.label, Box(thing.pose, thing.size), (0.1, 0.9, 0.3, 0.2)
+                    header,
+                    "truth",
+                    thing.label,
+                    None if thing.label in self._taken else Box(thing.pose, thing.size),
+                    (0.1, 0.9, 0.3, 0.2),
                 )
                 for thing in self.world.things()
             ]
@@ -103,11 +125,18 @@ class Simulator(Stage[Settings]):
                 needs_depth = side == "left" and self.has_subscribers(true_depth)
                 if self.has_subscribers(infos):
                     port.publish(infos, convert.camera_info(header, world.cameras[frame]))
-                if self.has_subscribers(images) or needs_depth:
+                measured = topics.DEPTH.under(name)
+                is_measured = rig.depth and self.has_subscribers(measured)
+                if self.has_subscribers(images) or needs_depth or is_measured:
                     (image, depth), drew = world.look(frame), True
                     port.publish(images, convert.image(header, image))
                     if needs_depth:
                         port.publish(true_depth, convert.image(header, depth))
+                    if is_measured:
+                        millimetres = (
+                            np.nan_to_num(1e3 * world.measure(frame, image, depth)).round().astype(np.uint16)
+                        )
+                        port.publish(measured, convert.image(header, millimetres))
             if self.has_subscribers(true_labels):
                 port.publish(
                     true_labels, convert.image(convert.header(stamp, rig.left), world.labels(rig.left))

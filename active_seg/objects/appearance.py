@@ -7,6 +7,7 @@ from active_seg.regions.cues import opponent_colours
 from head_core.simd import kernel
 
 LIGHTS, TINTS = 5, 24  # bins of lightness, and along each of the two opponent colours
+BINS = TINTS * TINTS * LIGHTS
 FINEST_TINT = 12.0  # the bins widen beyond this saturation, as a colour's changes with the light do
 LIGHT_BLUR = np.exp(-0.5 * np.subtract.outer(*[np.arange(LIGHTS)] * 2) ** 2 / 0.7**2).astype(np.float32)
 
@@ -17,9 +18,14 @@ def colour_bins(rgb: np.ndarray) -> np.ndarray:
 
 def histogram(bins: np.ndarray) -> np.ndarray:
     """Blurred, so that neighbouring bins count as alike."""
-    counts = np.bincount(bins.ravel(), minlength=TINTS * TINTS * LIGHTS).astype(np.float32)
+    counts = np.bincount(bins.ravel(), minlength=BINS).astype(np.float32)
     blurred = (cv2.GaussianBlur(counts.reshape(TINTS, TINTS, LIGHTS), (5, 5), 0.6) @ LIGHT_BLUR).ravel()
     return blurred / max(blurred.sum(), 1e-9)
+
+
+def histogram_of(colours: np.ndarray) -> np.ndarray:
+    """Of RGB colours as (n, 3)."""
+    return histogram(colour_bins(np.ascontiguousarray(colours[None])))
 
 
 def likeness(first: np.ndarray, second: np.ndarray) -> float:

@@ -1,0 +1,77 @@
+"""Fuses an object's sightings into one set of points, and asks them about others.
+
+The sightings come in order, the weightiest first.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import ndimage
+
+from active_seg.objects.posed_view import EMPTY, FINEST, INSIDE, OUTSIDE
+from active_seg.objects.sighting import Sighting
+
+REACH = 0.003  # metres by which a point may miss another view's mask
+LEAST_SUPPORT = 0.4  # share of the weight of the views that see a point
+VETO = 0.4  # share of all the views' weight that is enough to carve a point away
+VOXEL, CLUSTER_GAP = 0.003, 0.005  # metres
+MOST_CLUSTER_CELLS = 40  # along an object
+LEAST_CLUSTER = 0.1  # share of the largest
+
+
+def votes(sightings: Sequence[Sighting], points: np.ndarray, error: float, reach: float) -> np.ndarray:
+    """As (point, verdict): the weight of the sightings that give it."""
+    weights = np.zeros((len(points), 4), np.float32)
+    for each in sightings:
+        weights[np.arange(len(points)), each.view.judge(points, each.label, error, reach)] += each.weight
+    return weights
+
+
+def vacancy(sightings: Sequence[Sighting], points: np.ndarray) -> np.ndarray:
+    """From 0 to 1 for each point: how firmly the views say that the object does not reach there.
+
+    One view is enough where the others cannot see, unless it is far lighter than those.
+    """
+    against = np.zeros(len(points))
+    for each in sightings:
+        is_empty = each.view.judge(points, each.label, FINEST, 0) == EMPTY
+        against += each.weight * (is_empty | each.view.rules_out(points, each.label))
+    return np.minimum(against / max(sightings[0].weight, VETO * sum(each.weight for each in sightings)), 1)
+
+
+def fuse(
+    sightings: Sequence[Sighting], pose_error: float, most: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The points that most views agree on, each moved to their weighted mean depth; and their colours.
+
+    `most` limits the points that are taken from each sighting.
+    """
+    points = np.vstack([each.points[:most] for each in sightings])
+    colours = np.vstack([each.colours[:most] for each in sightings])
+    if len(sightings) == 1:
+        return points, colours
+    error = np.hypot(pose_error, np.median([each.error for each in sightings]))
+    steps, (backing, against) = np.zeros_like(points), np.zeros((2, len(points)), np.float32)
+    for each in sightings:
+        verdicts, step = each.view.measure(points, each.label, error, REACH)
+        weight = np.float32(each.weight)
+        steps += weight * step
+        backing += weight * (verdicts == INSIDE)
+        against += weight * ((verdicts == OUTSIDE) | (verdicts == EMPTY))
+    kept = backing > LEAST_SUPPORT * (backing + against)
+    if not kept.any():
+        return sightings[0].points[:most], sightings[0].colours[:most]
+    return points[kept] + steps[kept] / backing[kept, None], colours[kept]
+
+
+def cleaned(points: np.ndarray, colours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first point in each voxel, without small clusters that lie apart, in random order."""
+    offsets = points - points.min(axis=0)
+    first = np.unique((offsets / VOXEL).astype(np.int64) @ (1, 1 << 20, 1 << 40), return_index=True)[1]
+    coarse = tuple((offsets[first] / max(CLUSTER_GAP, offsets.max() / MOST_CLUSTER_CELLS)).astype(int).T)
+    occupied = np.zeros([axis.max() + 1 for axis in coarse], bool)
+    occupied[coarse] = True
+    clusters = ndimage.label(occupied, np.ones((3, 3, 3)))[0][coarse]
+    sizes = np.bincount(clusters)
+    kept = np.random.default_rng(0).permutation(first[sizes[clusters] >= LEAST_CLUSTER * sizes.max()])
+    return points[kept], colours[kept]

@@ -1,0 +1,112 @@
+"""Names an object's shape, by the simple solid that its points and its outlines agree with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from active_seg.objects.box import Box
+from active_seg.objects.fusion import vacancy
+from active_seg.objects.primitives import Primitive, fit_cylinder, fit_round, fit_sphere
+from active_seg.objects.sighting import Sighting
+from head_core.geometry import rigid, transform
+
+Kind = Literal["box", "cylinder", "sphere", "vessel", "other"]
+FAR_OFF = 0.015  # metres from a surface, beyond which a point is simply off it
+INSET = 0.002  # metres by which real edges are rounded
+MOST_MISFIT = 0.42  # of a solid that is named
+MOST_GROWTH = 1.35  # of a round solid's diameter over the box's longest side across it
+MOST_OFF_END = 0.4  # share of half the box's height by which a round solid's top or bottom may miss it
+# A vessel. Shares of its height, for the rim and for the hollow; and shares of the rim's radius.
+RIM, HOLLOW, OPENING, NARROWEST = 0.2, 0.3, 0.55, 0.6
+SECTORS, LEAST_SECTORS = 12, 7  # around the rim, and those in which it must have been seen
+SHALLOWEST = 0.012  # metres
+
+
+@dataclass(frozen=True)
+class Shape:
+    kind: Kind
+    pose: np.ndarray  # 4×4, of the centre. z is the axis of a cylinder or a vessel
+    size: np.ndarray  # along its own axes
+
+    @property
+    def dimensions(self) -> dict[str, float]:
+        """In metres."""
+        x, y, z = self.size.tolist()
+        if self.kind == "sphere":
+            return {"diameter": x}
+        if self.kind in ("cylinder", "vessel"):
+            return {"diameter": x, "height": z}
+        return {"length": x, "width": y, "height": z}
+
+
+def find_shape(points: np.ndarray, box: Box, sightings: Sequence[Sighting]) -> tuple[Shape, Box]:
+    """Also the box again, since a round solid tells best where its hidden side is."""
+    local, half = box.local(points), box.size / 2
+    if vessel := _vessel(local, box, sightings):
+        return vessel, box
+    solids = [fit_cylinder(local, half, axis) for axis in range(3)] + [fit_sphere(local)]
+    # Depth flattens small things, so the round solids that fill the box are tried too.
+    solids += [Primitive.inscribed(half, (0, 1)), Primitive.inscribed(half, (0, 1, 2))]
+    fitting = [each for each in solids if each and _is_plausible(each, half)]
+    misfits = {
+        each: _misfit(each, local, box, sightings) for each in (Primitive(np.zeros(3), half), *fitting)
+    }
+    best = min(misfits, key=misfits.__getitem__)
+    # Views whose poses disagree rule out some of the object's own points, and as much of any solid.
+    if misfits[best] - vacancy(sightings, points).mean() > MOST_MISFIT:
+        return Shape("other", box.pose, box.size), box
+    if not best.round_axes:
+        return Shape("box", box.pose, box.size), box
+    axes, centre = box.pose[:3, :3], transform(box.pose, best.centre)
+    along = next((axis for axis in range(3) if axis not in best.round_axes), 2)
+    order = np.roll(range(3), 2 - along)
+    shape = Shape(
+        "cylinder" if len(best.round_axes) == 2 else "sphere",
+        rigid(axes[:, order], centre),
+        2 * best.half[order],
+    )
+    return shape, Box.between(axes, centre @ axes - best.half, centre @ axes + best.half)
+
+
+def _is_plausible(solid: Primitive, half: np.ndarray) -> bool:
+    """A flat side fits a huge circle. So the solid must be about as wide as the box, and as high."""
+    radius, off_end = solid.half[solid.round_axes[0]], abs(solid.centre[2]) + abs(solid.half[2] - half[2])
+    return bool(
+        radius < MOST_GROWTH * half[list(solid.round_axes)].max() and off_end < MOST_OFF_END * half[2]
+    )
+
+
+def _misfit(solid: Primitive, local: np.ndarray, box: Box, sightings: Sequence[Sighting]) -> float:
+    """How far the points are from its surface, and how much of that surface the views rule out."""
+    distances = solid.distances(local)
+    swelling = -np.median(distances)  # noise has swollen the box
+    off = np.minimum(np.abs(distances + swelling), FAR_OFF).mean() / FAR_OFF
+    return float(off + vacancy(sightings, transform(box.pose, solid.surface(INSET + swelling))).mean())
+
+
+def _vessel(local: np.ndarray, box: Box, sightings: Sequence[Sighting]) -> Shape | None:
+    """A rim all around, and an opening in it through which a view has seen."""
+    height, top = box.size[2], box.size[2] / 2
+    rim = local[local[:, 2] > top - RIM * height, :2]
+    if height < SHALLOWEST or not (circle := fit_round(rim)):
+        return None
+    (centre, radius), offsets = circle, rim - circle[0]
+    if not NARROWEST * box.size[1] / 2 < radius < MOST_GROWTH * box.size[0] / 2:
+        return None
+    sectors = np.unique((np.arctan2(*offsets.T) * SECTORS / (2 * np.pi)) // 1)
+    is_inner = np.linalg.norm(local[:, :2] - centre, axis=1) < OPENING * radius
+    lid = np.count_nonzero(local[is_inner, 2] > top - HOLLOW * height)
+    angles = np.linspace(0, 2 * np.pi, SECTORS, endpoint=False)
+    opening = np.column_stack(
+        [
+            *(centre[:, None] + 0.3 * radius * np.array([np.cos(angles), np.sin(angles)])),
+            np.full(SECTORS, top - RIM * height),
+        ]
+    )
+    is_open = vacancy(sightings, transform(box.pose, opening)).mean() > 0.5
+    if len(sectors) < LEAST_SECTORS or lid > 0.05 * len(rim) or not is_open:
+        return None
+    diameter = 2 * float(np.percentile(np.linalg.norm(offsets, axis=1), 80))
+    return Shape("vessel", box.pose @ rigid(position=(*centre, 0)), np.array([diameter, diameter, height]))
