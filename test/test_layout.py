@@ -11,7 +11,15 @@ from head_vision.bringup.environment import PRIVATE_DOMAINS, private_environment
 from head_vision.bringup.suite import rviz_layout, suite_nodes
 from head_vision.runtime.bus import Bus
 from head_vision.runtime.parameters import entries
-from head_vision.runtime.topics import CLICKED_POINT, EXCLUDE, HARDWARE_COMMANDS, IGNORE, INCLUDE
+from head_vision.runtime.topics import (
+    CAMERA_POSE,
+    CLICKED_POINT,
+    EXCLUDE,
+    HARDWARE_COMMANDS,
+    IGNORE,
+    INCLUDE,
+    PLACE_OBJECT,
+)
 from head_vision.runtime.wiring import NODES, expand
 
 ROOT = Path(__file__).parent.parent
@@ -122,7 +130,8 @@ def test_every_input_of_the_suite_has_a_source_of_its_type(name):
     for each in specs:
         for topic in expand(NODES[each.node].subscriptions, Head.load(name)):
             assert (
-                topic in (CLICKED_POINT, HARDWARE_COMMANDS, INCLUDE, EXCLUDE, IGNORE)
+                topic
+                in (CLICKED_POINT, HARDWARE_COMMANDS, INCLUDE, EXCLUDE, IGNORE, CAMERA_POSE, PLACE_OBJECT)
                 or sources[each.resolve(topic.name)] == topic.kind.ros_type
             )
 

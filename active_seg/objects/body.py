@@ -8,7 +8,7 @@ import numpy as np
 
 from active_seg.objects import appearance
 from active_seg.objects.box import extremes
-from active_seg.objects.fusion import cleaned, fuse
+from active_seg.objects.fusion import cleaned, fuse, point_error
 from active_seg.objects.sighting import Sighting
 from active_seg.scene.plane import Plane
 from head_core.geometry import unit
@@ -48,8 +48,7 @@ class Body:
 
     @cached_property
     def error(self) -> float:
-        """Of a fused point against a new view."""
-        return float(np.hypot(self.pose_error, np.median([each.error for each in self.sightings])))
+        return point_error(self.sightings, self.pose_error)
 
     @property
     def sample(self) -> np.ndarray:

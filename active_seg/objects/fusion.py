@@ -3,12 +3,14 @@
 The sightings come in order, the weightiest first.
 """
 
+import math
 from collections.abc import Sequence
+from statistics import median
 
 import numpy as np
 from scipy import ndimage
 
-from active_seg.objects.posed_view import EMPTY, FINEST, INSIDE, OUTSIDE
+from active_seg.objects.posed_view import EMPTY, INSIDE, OUTSIDE
 from active_seg.objects.sighting import Sighting
 
 REACH = 0.003  # metres by which a point may miss another view's mask
@@ -21,9 +23,9 @@ LEAST_CLUSTER = 0.1  # share of the largest
 
 def votes(sightings: Sequence[Sighting], points: np.ndarray, error: float, reach: float) -> np.ndarray:
     """As (point, verdict): the weight of the sightings that give it."""
-    weights = np.zeros((len(points), 4), np.float32)
+    weights, rows = np.zeros((len(points), 4), np.float32), np.arange(len(points))
     for each in sightings:
-        weights[np.arange(len(points)), each.view.judge(points, each.label, error, reach)] += each.weight
+        weights[rows, each.view.judge(points, each.label, error, reach)] += each.weight
     return weights
 
 
@@ -32,11 +34,16 @@ def vacancy(sightings: Sequence[Sighting], points: np.ndarray) -> np.ndarray:
 
     One view is enough where the others cannot see, unless it is far lighter than those.
     """
-    against = np.zeros(len(points))
-    for each in sightings:
-        is_empty = each.view.judge(points, each.label, FINEST, 0) == EMPTY
-        against += each.weight * (is_empty | each.view.rules_out(points, each.label))
+    points = points.astype(np.float32)
+    against = np.dot(
+        [each.weight for each in sightings], [each.view.rules_out(points, each.label) for each in sightings]
+    )
     return np.minimum(against / max(sightings[0].weight, VETO * sum(each.weight for each in sightings)), 1)
+
+
+def point_error(sightings: Sequence[Sighting], pose_error: float) -> float:
+    """Of their points against any other view, in metres."""
+    return math.hypot(pose_error, median(each.error for each in sightings))
 
 
 def fuse(
@@ -50,7 +57,7 @@ def fuse(
     colours = np.vstack([each.colours[:most] for each in sightings])
     if len(sightings) == 1:
         return points, colours
-    error = np.hypot(pose_error, np.median([each.error for each in sightings]))
+    error = point_error(sightings, pose_error)
     steps, (backing, against) = np.zeros_like(points), np.zeros((2, len(points)), np.float32)
     for each in sightings:
         verdicts, step = each.view.measure(points, each.label, error, REACH)

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from tokenize import TokenError
 from typing import Annotated, Any, NamedTuple
 from zipfile import BadZipFile, ZipFile
 
@@ -28,6 +29,18 @@ from head_core.settings import Settings
 
 FORMAT = 1
 MOST_BYTES = 2 << 30  # unpacked
+# What zipfile and NumPy raise, by the place of the damage.
+DAMAGE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    EOFError,
+    OSError,
+    RuntimeError,
+    BadZipFile,
+    TokenError,
+    zlib.error,
+)
 Vector = tuple[float, float, float]
 
 
@@ -126,16 +139,17 @@ def _fields(schema: type[Settings], source: object, **given: Any) -> dict[str, A
 
 
 def read_map(path: Path) -> MapState:
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+    with path.open("rb") as file:
+        try:
             if sum(each.file_size for each in ZipFile(file).infolist()) > MOST_BYTES:
                 raise ValueError(f"it unpacks to more than {MOST_BYTES >> 30} GiB")
+            arrays = np.lib.npyio.NpzFile(file)
             index = json.loads(_array(arrays, "index", np.uint8, -1).tobytes())
             if index["format"] != FORMAT:
                 raise ValueError(f"its format is {index['format']}, and this version reads {FORMAT}")
             return _state(_Index.parse(index, "index"), arrays)
-    except (ValueError, LookupError, TypeError, EOFError, RuntimeError, BadZipFile, zlib.error) as error:
-        raise InputError(f"{path} cannot be read as an object map: {error}") from None
+        except DAMAGE as error:
+            raise InputError(f"{path} cannot be read as an object map: {error}") from None
 
 
 def _state(index: _Index, arrays: Mapping[str, np.ndarray]) -> MapState:

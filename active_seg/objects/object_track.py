@@ -14,7 +14,8 @@ MOST_SIGHTINGS, MOST_VIEWPOINTS = 8, 40
 # as one viewpoint, however many frames come from there.
 SAME_ANGLE, SAME_SCALE = np.radians(10), 1.5
 MEMORY = 8  # frames over which a viewpoint's opinion is averaged
-AGEING = 0.98  # of a kept sighting's merit, for each newer one from its viewpoint that is turned down
+# A sighting replaces its viewpoint's if it is so much better. That one's merit ages with each frame.
+BETTER, AGEING = 1.1, 0.99
 
 
 @dataclass(eq=False)
@@ -52,7 +53,7 @@ class ObjectTrack:
 
     @property
     def confidence(self) -> float:
-        return max(self.score / sum(each.weight for each in self.viewpoints) - LEAST_WEIGHT, 0)
+        return max(self.presence - LEAST_WEIGHT, 0)
 
     @property
     def presence(self) -> float:
@@ -64,7 +65,7 @@ class ObjectTrack:
         viewpoint = self._viewpoint(sighting.view)
         viewpoint.count(sighting.confidence + LEAST_WEIGHT)
         viewpoint.merit *= AGEING
-        if (merit := sighting.weight * agreement) > viewpoint.merit:
+        if (merit := sighting.weight * agreement) > BETTER * viewpoint.merit:
             viewpoint.sighting, viewpoint.merit = sighting, merit
             self._keep_best()
         self.last_seen, self.absences = time, 0

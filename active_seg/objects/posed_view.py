@@ -10,7 +10,7 @@ from active_seg.objects.scene import Scene
 from active_seg.scene.backdrop import disparity_noise
 from active_seg.segmentation.grid import Grid
 from head_core.geometry import rigid
-from head_core.simd import kernel
+from head_core.simd import inline, kernel
 
 # What a view says of a point.
 UNSEEN = 0  # it is hidden, out of the image, or in a hole of the depth
@@ -61,22 +61,16 @@ class PosedView:
 
     def cells(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows and columns of points that are in the image."""
-        columns, rows = np.clip(self._project(points)[0], 0, np.subtract(self.depth.shape[::-1], 1)).T
+        rows, columns = _cells(self.pose, self.intrinsics, self.depth.shape, _single(points)).T
         return rows, columns
 
     def rules_out(self, points: np.ndarray, label: int) -> np.ndarray:
-        """Whether each point would show beside the object's mask. Outlines are sharper than depth, and need
-        none."""
-        cells, depths = self._project(points)
-        in_image = (depths > NEAREST) & ((cells >= 0) & (cells < self.depth.shape[::-1])).all(axis=1)
-        columns, rows = (cells * in_image[:, None]).T
-        is_hidden = self.depth[rows, columns] < depths - DEVIATIONS * self.depth_error * depths**2
-        return in_image & ~is_hidden & (self.labels[rows, columns] != label)
+        """Whether it sees through each point, or would see it beside the object's mask.
 
-    def _project(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        seen = (points - self.position) @ self.pose[:3, :3]
-        cells = seen[:, :2] / np.maximum(seen[:, 2:], NEAREST) * self.intrinsics[:2] + self.intrinsics[2:]
-        return np.rint(cells).astype(int), seen[:, 2]
+        Outlines are sharper than depth, and need none.
+        """
+        arrays = self.depth, self.labels, self.pose, self.intrinsics
+        return _rules_out(*arrays, self.depth_error, _single(points), int(label))
 
     def judge(self, points: np.ndarray, label: int, error: float, reach: float) -> np.ndarray:
         """A verdict for each point. `error` is the points' own standard deviation, and `reach` the metres
@@ -89,8 +83,54 @@ class PosedView:
         """The verdicts; and for each point that is squarely inside, the step to the measured surface."""
         return _measure(
             self.depth, self.labels, self.pose, self.intrinsics, self.depth_error,
-            np.ascontiguousarray(points, np.float32), int(label), float(error), float(reach),
+            _single(points), int(label), float(error), float(reach),
         )  # fmt: skip
+
+
+def _single(points: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(points, np.float32)
+
+
+@inline
+def _project(pose: np.ndarray, intrinsics: np.ndarray, shape: tuple, point: tuple) -> tuple[int, int, float]:
+    """A point's row, column and depth. The row is -1 if it is not in the image."""
+    a, b, c = point[0] - pose[0, 3], point[1] - pose[1, 3], point[2] - pose[2, 3]
+    z = a * pose[0, 2] + b * pose[1, 2] + c * pose[2, 2]
+    x = (a * pose[0, 0] + b * pose[1, 0] + c * pose[2, 0]) / z * intrinsics[0] + intrinsics[2] + 0.5
+    y = (a * pose[0, 1] + b * pose[1, 1] + c * pose[2, 1]) / z * intrinsics[1] + intrinsics[3] + 0.5
+    is_in_image = (z > NEAREST) & (x >= 0) & (x < shape[1]) & (y >= 0) & (y < shape[0])
+    return int(y) if is_in_image else -1, int(x) if is_in_image else 0, z
+
+
+@kernel
+def _cells(pose: np.ndarray, intrinsics: np.ndarray, shape: tuple, points: np.ndarray) -> np.ndarray:
+    cells = np.empty((len(points), 2), np.int64)
+    for index in range(len(points)):
+        point = points[index, 0], points[index, 1], points[index, 2]
+        cells[index, 0], cells[index, 1], _ = _project(pose, intrinsics, shape, point)
+    return cells
+
+
+@kernel
+def _rules_out(
+    depth: np.ndarray,
+    labels: np.ndarray,
+    pose: np.ndarray,
+    intrinsics: np.ndarray,
+    depth_error: float,
+    points: np.ndarray,
+    label: int,
+) -> np.ndarray:
+    ruled_out = np.zeros(len(points), np.bool_)
+    for index in range(len(points)):
+        row, column, z = _project(
+            pose, intrinsics, depth.shape, (points[index, 0], points[index, 1], points[index, 2])
+        )
+        if row >= 0:
+            beyond, error = depth[row, column] - z, depth_error * z * z
+            is_beside = labels[row, column] != label and not beyond < -DEVIATIONS * error
+            ruled_out[index] = is_beside or beyond > DEVIATIONS * np.sqrt(error * error + FINEST * FINEST)
+    return ruled_out
 
 
 @kernel
@@ -108,18 +148,16 @@ def _measure(
     verdicts, steps = np.full(len(points), UNSEEN, np.uint8), np.zeros(points.shape, np.float32)
     height, width = depth.shape
     for index in range(len(points)):
-        a, b, c = points[index, 0] - pose[0, 3], points[index, 1] - pose[1, 3], points[index, 2] - pose[2, 3]
-        z = a * pose[0, 2] + b * pose[1, 2] + c * pose[2, 2]
-        x = (a * pose[0, 0] + b * pose[1, 0] + c * pose[2, 0]) / z * intrinsics[0] + intrinsics[2] + 0.5
-        y = (a * pose[0, 1] + b * pose[1, 1] + c * pose[2, 1]) / z * intrinsics[1] + intrinsics[3] + 0.5
-        if not (z > NEAREST and 0 <= x < width and 0 <= y < height):
+        point = points[index, 0], points[index, 1], points[index, 2]
+        row, column, z = _project(pose, intrinsics, depth.shape, point)
+        if row < 0:
             continue
-        row, column = int(y), int(x)
         tolerance = DEVIATIONS * np.sqrt((depth_error * z * z) ** 2 + error * error)
         beyond = depth[row, column] - z
         if labels[row, column] == label and abs(beyond) < tolerance:
             verdicts[index] = INSIDE
-            steps[index, 0], steps[index, 1], steps[index, 2] = a * beyond / z, b * beyond / z, c * beyond / z
+            for axis in range(3):
+                steps[index, axis] = (points[index, axis] - pose[axis, 3]) * beyond / z
             continue
         cells = int(min(max(reach * intrinsics[0] / z + 0.5, 0), FARTHEST_REACH))
         stride, is_near, is_clear = (cells + 2) // 3 or 1, False, True

@@ -45,20 +45,16 @@ class Primitive:
         return self.centre + points * np.maximum(self.half - inset, 0)
 
 
-def fit_cylinder(points: np.ndarray, half: np.ndarray, axis: int) -> Primitive | None:
-    """Its ends are those of the box, which reaches `half` along each axis."""
-    across = [each for each in range(3) if each != axis]
-    is_mantle = np.abs(points[:, axis]) < half[axis] - min(END, half[axis] / 2)
-    if not (circle := fit_round(points[is_mantle][:, across])):
+def fit_round_solid(points: np.ndarray, half: np.ndarray, round_axes: tuple[int, ...]) -> Primitive | None:
+    """A cylinder's ends are those of the box, which reaches `half` along each axis."""
+    curved = list(round_axes)
+    for axis in {0, 1, 2} - set(curved):
+        points = points[np.abs(points[:, axis]) < half[axis] - min(END, half[axis] / 2)]
+    if not (fitted := fit_round(points[:, curved])):
         return None
     centre, half = np.zeros(3), half.copy()
-    centre[across], half[across] = circle
-    return Primitive(centre, half, tuple(across))
-
-
-def fit_sphere(points: np.ndarray) -> Primitive | None:
-    ball = fit_round(points)
-    return Primitive(ball[0], np.full(3, ball[1]), (0, 1, 2)) if ball else None
+    centre[curved], half[curved] = fitted
+    return Primitive(centre, half, round_axes)
 
 
 def fit_round(points: np.ndarray) -> tuple[np.ndarray, float] | None:

@@ -1,6 +1,6 @@
 """Names an object's shape, by the simple solid that its points and its outlines agree with."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from active_seg.objects.box import Box
 from active_seg.objects.fusion import vacancy
-from active_seg.objects.primitives import Primitive, fit_cylinder, fit_round, fit_sphere
+from active_seg.objects.primitives import Primitive, fit_round, fit_round_solid
 from active_seg.objects.sighting import Sighting
 from head_core.geometry import rigid, transform
 
@@ -16,10 +16,15 @@ Kind = Literal["box", "cylinder", "sphere", "vessel", "other"]
 FAR_OFF = 0.015  # metres from a surface, beyond which a point is simply off it
 INSET = 0.002  # metres by which real edges are rounded
 MOST_MISFIT = 0.42  # of a solid that is named
+FITTED = 400  # points
+LEAST_ROUNDNESS = 0.55  # of the box's sides across a solid that lies or rolls
 MOST_GROWTH = 1.35  # of a round solid's diameter over the box's longest side across it
 MOST_OFF_END = 0.4  # share of half the box's height by which a round solid's top or bottom may miss it
-# A vessel. Shares of its height, for the rim and for the hollow; and shares of the rim's radius.
-RIM, HOLLOW, OPENING, NARROWEST = 0.2, 0.3, 0.55, 0.6
+# A vessel:
+RIM, HOLLOW = 0.2, 0.3  # shares of its height: that the rim takes, and that must be free under the opening
+OPENING, RIM_WIDTH = 0.55, 0.2  # shares of the rim's radius
+NARROWEST = 0.6  # of the rim, against the box
+ON_RIM = 0.75  # share of the highest points
 SECTORS, LEAST_SECTORS = 12, 7  # around the rim, and those in which it must have been seen
 SHALLOWEST = 0.012  # metres
 
@@ -46,12 +51,9 @@ def find_shape(points: np.ndarray, box: Box, sightings: Sequence[Sighting]) -> t
     local, half = box.local(points), box.size / 2
     if vessel := _vessel(local, box, sightings):
         return vessel, box
-    solids = [fit_cylinder(local, half, axis) for axis in range(3)] + [fit_sphere(local)]
-    # Depth flattens small things, so the round solids that fill the box are tried too.
-    solids += [Primitive.inscribed(half, (0, 1)), Primitive.inscribed(half, (0, 1, 2))]
-    fitting = [each for each in solids if each and _is_plausible(each, half)]
     misfits = {
-        each: _misfit(each, local, box, sightings) for each in (Primitive(np.zeros(3), half), *fitting)
+        each: _misfit(each, local, box, sightings)
+        for each in (Primitive(np.zeros(3), half), *_round_solids(local, half))
     }
     best = min(misfits, key=misfits.__getitem__)
     # Views whose poses disagree rule out some of the object's own points, and as much of any solid.
@@ -70,17 +72,24 @@ def find_shape(points: np.ndarray, box: Box, sightings: Sequence[Sighting]) -> t
     return shape, Box.between(axes, centre @ axes - best.half, centre @ axes + best.half)
 
 
-def _is_plausible(solid: Primitive, half: np.ndarray) -> bool:
-    """A flat side fits a huge circle. So the solid must be about as wide as the box, and as high."""
-    radius, off_end = solid.half[solid.round_axes[0]], abs(solid.centre[2]) + abs(solid.half[2] - half[2])
-    return bool(
-        radius < MOST_GROWTH * half[list(solid.round_axes)].max() and off_end < MOST_OFF_END * half[2]
-    )
+def _round_solids(local: np.ndarray, half: np.ndarray) -> Iterator[Primitive]:
+    """A flat side fits a huge circle. So a solid must be about as wide as the box, and as high."""
+    for curved in ((0, 1), (0, 2), (1, 2), (0, 1, 2)):
+        reaches = half[list(curved)]
+        if 2 in curved and reaches.min() < LEAST_ROUNDNESS * reaches.max():
+            continue
+        # Depth flattens small things, so the solid that fills the box is tried too.
+        for solid in filter(
+            None, (fit_round_solid(local[:FITTED], half, curved), Primitive.inscribed(half, curved))
+        ):
+            off_end = abs(solid.centre[2]) + abs(solid.half[2] - half[2])
+            if solid.half[curved[0]] < MOST_GROWTH * reaches.max() and off_end < MOST_OFF_END * half[2]:
+                yield solid
 
 
 def _misfit(solid: Primitive, local: np.ndarray, box: Box, sightings: Sequence[Sighting]) -> float:
     """How far the points are from its surface, and how much of that surface the views rule out."""
-    distances = solid.distances(local)
+    distances = solid.distances(local[:FITTED])
     swelling = -np.median(distances)  # noise has swollen the box
     off = np.minimum(np.abs(distances + swelling), FAR_OFF).mean() / FAR_OFF
     return float(off + vacancy(sightings, transform(box.pose, solid.surface(INSET + swelling))).mean())
@@ -92,8 +101,12 @@ def _vessel(local: np.ndarray, box: Box, sightings: Sequence[Sighting]) -> Shape
     rim = local[local[:, 2] > top - RIM * height, :2]
     if height < SHALLOWEST or not (circle := fit_round(rim)):
         return None
-    (centre, radius), offsets = circle, rim - circle[0]
-    if not NARROWEST * box.size[1] / 2 < radius < MOST_GROWTH * box.size[0] / 2:
+    centre, radius = circle
+    offsets = rim[np.abs(np.linalg.norm(rim - centre, axis=1) - radius) < RIM_WIDTH * radius] - centre
+    if not (
+        NARROWEST * box.size[1] / 2 < radius < MOST_GROWTH * box.size[0] / 2
+        and len(offsets) > ON_RIM * len(rim)
+    ):
         return None
     sectors = np.unique((np.arctan2(*offsets.T) * SECTORS / (2 * np.pi)) // 1)
     is_inner = np.linalg.norm(local[:, :2] - centre, axis=1) < OPENING * radius

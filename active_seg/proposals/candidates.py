@@ -18,8 +18,10 @@ def candidates(hierarchy: Hierarchy, seed: int, excluded: np.ndarray) -> np.ndar
         _around(level.owners, seed, level.graph.pairs, level.log_odds, level.graph.regions)
         for level in hierarchy.levels[::-1]  # a coarser level's version of a region is the more complete one
     ]
-    smooth = [part == part[seed] for part in hierarchy.parts if part[seed] > 0]
-    ordered = np.vstack([*(each[:1] for each in found), *smooth, *(each[1:] for each in found)])
+    parts = hierarchy.parts[hierarchy.parts[:, seed] > 0]
+    ordered = np.concatenate(
+        [*(each[:1] for each in found), parts == parts[:, seed, None], *(each[1:] for each in found)]
+    )
     areas = hierarchy.levels[0].graph.regions[:, AREA].astype(np.float32)
     return distinct(ordered[~ordered[:, excluded].any(axis=1)] if len(excluded) else ordered, areas)
 

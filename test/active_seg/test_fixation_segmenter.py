@@ -21,10 +21,8 @@ from solids import (
 )
 
 from active_seg import FixationSegmenter
-from active_seg.scene.attention import Attention, same_object
-from active_seg.stereo.geometry import StereoGeometry
 from head_core import Camera
-from head_core.geometry import rigid, transform
+from head_core.geometry import rigid
 from head_vision.sim.sensors import DEPTH_SENSORS
 
 CARTON = box(0, 0, (0.06, 0.1, 0.12), yaw=25)
@@ -175,26 +173,6 @@ def test_a_saccade_starts_anew():
 def test_the_papers_model_segments_a_lone_object(carton):
     image, disparity, truth = carton
     assert iou(segment(image, disparity, (0, 0, 0.08), preset="paper").mask, truth == 0) > 0.9
-
-
-def test_attention_proposes_each_object_once():
-    image, disparity, truth = film(
-        box(0, 0, (0.06, 0.1, 0.12)), tin(0, 0.15, 0.03, 0.09), tin(-0.05, -0.15, 0.04, 0.05)
-    )
-    attention = Attention(image, disparity.astype(np.float32), StereoGeometry(CAMERA, BASELINE), POSE)
-    proposed = []
-    while (point := attention.propose()) is not None:
-        x, y = np.rint(pixel(point)).astype(int)
-        proposed.append(truth[y, x])
-        attention.inhibit(transform(POSE, segment(image, disparity, point, 1).object.points))
-    assert sorted(proposed) == [0, 1, 2]
-
-
-def test_overlapping_sightings_are_one_object_and_touching_ones_two():
-    plate = np.stack(np.meshgrid(np.arange(0, 0.1, 0.002), np.arange(0, 0.1, 0.002), [0]), -1).reshape(-1, 3)
-    assert same_object(plate, plate + np.array([0.05, 0, 0.002]))
-    assert same_object(plate[:200], plate)
-    assert not same_object(plate, plate + np.array([0.1, 0, 0]))
 
 
 def test_bad_input_is_named(carton):

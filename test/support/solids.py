@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from active_seg import FixationSegmenter
+from active_seg import FixationSegmenter, SceneSegmenter
 from head_core import Camera
 from head_core.geometry import BODY_FROM_OPTICAL, rigid, transform
 
@@ -12,6 +12,11 @@ CAMERA, BASELINE = Camera.from_field_of_view(320, 240, 0.9), 0.1
 POSE = rigid(Rotation.from_euler("y", 0.7).as_matrix() @ BODY_FROM_OPTICAL, (-0.55, 0, 0.5))
 TABLE = '<geom type="box" size="0.9 0.9 0.01" pos="0 0 -0.01"/>'
 COLOURS = np.array([(0, 0, 0), (170, 140, 100), (200, 40, 40), (40, 70, 200), (40, 170, 70), (220, 210, 60)])
+
+
+def turned(degrees):
+    """The camera's pose after it has gone so far around the table."""
+    return rigid(Rotation.from_euler("z", degrees, degrees=True).as_matrix()) @ POSE
 
 
 def box(x, y, size, z=0.0, yaw=0):
@@ -23,6 +28,10 @@ def box(x, y, size, z=0.0, yaw=0):
 
 def tin(x, y, radius, height):
     return f'<geom type="cylinder" size="{radius} {height / 2}" pos="{x} {y} {height / 2}"/>'
+
+
+def ball(x, y, radius):
+    return f'<geom type="sphere" size="{radius}" pos="{x} {y} {radius}"/>'
 
 
 def vessel(radius, height):
@@ -60,14 +69,24 @@ def pixel(point, pose=POSE):
     return CAMERA.project(transform(np.linalg.inv(pose), point))
 
 
+def scene_of(*solids, pose=POSE, seed=0, **options):
+    """With noise, as `SceneSegmenter` cuts it."""
+    image, disparity, _ = film(*solids, pose=pose, **options)
+    return SceneSegmenter(CAMERA, BASELINE).segment(*noisy(image, disparity, seed), up=pose[2, :3])
+
+
+def noisy(image, disparity, seed):
+    rng = np.random.default_rng(seed)
+    grainy = np.clip(image + rng.normal(0, 2, image.shape), 0, 255).astype(np.uint8)
+    return grainy, disparity + rng.normal(0, 0.04, disparity.shape)
+
+
 def segment(image, disparity, point, frames=3, segmenter=None, ignore=None, **settings):
     if segmenter is None:
         segmenter = FixationSegmenter(CAMERA, BASELINE, **settings)
         segmenter.fixate(pixel(point))
     for seed in range(frames):
-        rng = np.random.default_rng(seed)
-        noisy = np.clip(image + rng.normal(0, 2, image.shape), 0, 255).astype(np.uint8)
-        result = segmenter.update(noisy, disparity + rng.normal(0, 0.04, disparity.shape), ignore=ignore)
+        result = segmenter.update(*noisy(image, disparity, seed), ignore=ignore)
     return result
 
 

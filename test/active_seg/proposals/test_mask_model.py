@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from solids import BASELINE, CAMERA, box, film, fixated, iou, pixel, tin
 
-from active_seg import FixationSegmenter
+from active_seg import FixationSegmenter, SceneSegmenter
 from active_seg.proposals.mask_model import in_background, load_mask_model
 
 NAME = "facebook/sam2.1-hiera-tiny"
@@ -32,8 +32,9 @@ def test_the_papers_preset_takes_none():
 def test_its_outlines_are_in_the_images_pixels_also_where_the_square_overhangs():
     image, _, truth = film(box(0, 0.15, (0.06, 0.1, 0.12)))
     corners = np.array([np.argwhere(truth == 0).min(axis=0), np.argwhere(truth == 0).max(axis=0)])[:, ::-1]
-    outlines = load_mask_model(NAME).outline(
-        image, (-20, 10, 224), pixel((0, 0.15, 0.1))[None], np.array([True]), corners[None]
+    model = load_mask_model(NAME)
+    outlines = model.outline(
+        model.encode(image, (-20, 10, 224)), pixel((0, 0.15, 0.1))[None], np.array([True]), corners[None]
     )
     assert iou(outlines.logits[3, :, 10:] > 0, truth[10:234:2, :204:2] == 0) > 0.9
 
@@ -85,3 +86,17 @@ def test_a_folder_serves_as_the_name_does_and_a_wrong_one_is_named(tmp_path):
     (tmp_path / "config.json").write_text('{"model_type": "bert"}')
     with pytest.raises(ValueError, match=r"cannot load the mask model .* 'bert'"):
         FixationSegmenter(CAMERA, BASELINE, mask_model=str(tmp_path))
+
+
+@needs_extra
+def test_the_objects_of_a_scene_share_its_encodings(monkeypatch):
+    image, disparity, truth = film(*(tin(0, y, 0.03, 0.09) for y in (-0.08, 0, 0.08)))
+    model, squares = load_mask_model(NAME), []
+    encode = model.encode
+    monkeypatch.setattr(
+        model, "encode", lambda image, square: squares.append(square) or encode(image, square)
+    )
+    scene = SceneSegmenter(CAMERA, BASELINE, mask_model=NAME).segment(image, disparity)
+    assert len(scene.objects) == 3 > len(squares) > 0
+    for solid in range(3):
+        assert max(iou(scene.instances == each.id, truth == solid) for each in scene.objects) > 0.9

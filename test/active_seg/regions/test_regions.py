@@ -14,6 +14,7 @@ from active_seg.regions import border_sums, descriptors
 from active_seg.regions.graph import contract
 from active_seg.regions.hierarchy import Hierarchy
 from active_seg.regions.partition import Partition
+from active_seg.regions.spanning_tree import UNREACHED, SpanningTree
 from active_seg.regions.trees import Trees
 from active_seg.scene.backdrop import Backdrop
 from active_seg.segmentation.grid import Grid
@@ -117,3 +118,16 @@ def test_the_noise_of_the_depth_is_measured_from_the_frame(deviation):
     image, disparity, _ = film(box(0, 0, (0.1, 0.14, 0.1)))
     noisy = (disparity + np.random.default_rng(0).normal(0, deviation, disparity.shape)).astype(np.float32)
     assert Backdrop.find(Grid.sample(image, noisy, 1), GEOMETRY).noise == pytest.approx(deviation, rel=0.12)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_weakest_links_are_those_of_the_best_paths(seed):
+    rng = np.random.default_rng(seed)
+    pairs, log_odds = rng.integers(0, 12, (16, 2)), rng.normal(0, 3, 16).astype(np.float32)
+    best = np.where(np.eye(12), -UNREACHED, UNREACHED)
+    for ends in (pairs.T, pairs.T[::-1]):
+        np.maximum.at(best, tuple(ends), log_odds)
+    for via in range(12):  # Floyd and Warshall
+        best = np.maximum(best, np.minimum(best[:, via, None], best[via]))
+    tree = SpanningTree.of(pairs, log_odds, 12)
+    assert np.array([tree.weakest_links(start) for start in range(12)]) == pytest.approx(best)

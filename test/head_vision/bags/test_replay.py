@@ -13,13 +13,16 @@ from time import sleep
 import cv2
 import numpy as np
 import pytest
+import trimesh
 import zstandard
 from bag_files import write
 from requests_by_name import build
 from rosbags import rosbag1, rosbag2
 from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_typestore
+from solids import BASELINE, CAMERA, film, noisy, tin, turned
 
+from active_seg import ObjectMap
 from head_core import Camera
 from head_vision.bags.reader import Bag
 from head_vision.runtime import convert
@@ -364,3 +367,28 @@ def test_stopping_a_comparison_stops_all_its_runs(pair_records, tmp_path, stop):
         sleep(0.05)
     assert not left
     assert len(list(out.iterdir())) <= os.cpu_count()
+
+
+def test_a_bag_with_camera_poses_gives_a_map_with_meshes_and_a_page(run, tmp_path):
+    records = []
+    for second, pose in enumerate(map(turned, (0, 120, 240)), 1):
+        image, disparity = noisy(*film(tin(0.05, 0, 0.035, 0.1), pose=pose)[:2], second)
+        header = convert.header(second * 10**9, "colour")
+        messages = {
+            "/slam/pose": msg.PoseStamped(replace(header, frame_id="map"), convert.pose(pose)),
+            "/color/camera_info": convert.camera_info(header, CAMERA),
+            "/color/image_raw": convert.image(header, image),
+            "/aligned/image_raw": convert.image(
+                header, (CAMERA.fx * BASELINE / disparity).astype(np.float32)
+            ),
+        }
+        records += [(topic, second * 10**9, message) for topic, message in messages.items()]
+    bag, out = write(tmp_path / "bag", records), tmp_path / "out"
+    assert "--camera-pose" in run("replay", bag, "--camera-pose", "/pose", "--out", out)
+    assert run("replay", bag, "--camera-pose", "/slam/pose", "--out", out) is None
+    mesh = trimesh.load(out / "objects/1_mesh.ply")
+    assert mesh.is_watertight and mesh.bounds == pytest.approx(
+        np.array([(0.015, -0.035, 0), (0.085, 0.035, 0.1)]), abs=0.004
+    )
+    assert summary(out)["objects"] == len(ObjectMap.load(out / "objects/map.npz").objects) == 1
+    assert "Object 1: cylinder" in (out / "report.html").read_text()

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 import pytest
 import yaml
+from solids import BASELINE, CAMERA, POSE, box, film, iou, tin
 
 from head_core import Head
 from head_core.gaze import look_at
@@ -353,3 +354,30 @@ def test_segment_takes_corrections_in_the_files_pixels(run, stills, tmp_path):
     assert "X,Y" in run(*command, "--include", "320")
     files.write_image(tmp_path / "hand.png", hand[:100])
     assert "640×100" in run(*command, "--ignore", tmp_path / "hand.png")
+
+
+def test_segment_all_writes_every_object_with_its_size(run, tmp_path):
+    image, disparity, truth = film(box(0, 0, (0.06, 0.1, 0.12)), tin(0, 0.16, 0.035, 0.09))
+    files.write_image(tmp_path / "colour.png", image)
+    np.save(tmp_path / "depth.npy", CAMERA.fx * BASELINE / disparity)
+    given = (
+        "segment",
+        tmp_path / "colour.png",
+        "--depth",
+        tmp_path / "depth.npy",
+        "--focal",
+        CAMERA.fx,
+        "--out",
+        tmp_path / "out",
+    )
+    assert "--at, or --all" in run(*given)
+    assert "--all takes no" in run(*given, "--all", "--include", "3,4")
+    assert run(*given, "--all", "--up", *POSE[2, :3]) is None
+    found = {
+        each["shape"]["kind"]: each
+        for each in json.loads((tmp_path / "out/objects/objects.json").read_text())["objects"]
+    }
+    instances = files.read_pixels(tmp_path / "out/instances.png")
+    for solid, (kind, size) in enumerate({"box": (0.1, 0.06, 0.12), "cylinder": (0.07, 0.07, 0.09)}.items()):
+        assert found[kind]["box"]["size"] == pytest.approx(size, abs=0.006)
+        assert iou(instances == found[kind]["id"], truth == solid) > 0.9

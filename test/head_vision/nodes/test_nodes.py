@@ -93,7 +93,7 @@ def test_live_nodes_that_drop_nothing_give_replays_results(children, probe, run,
         readers = {
             "/peripheral/left/image_raw": 4,
             "/peripheral/left/camera_info": 4,
-            "/head/joint_states": 5,
+            "/head/joint_states": 6,
         }
         probe.until(
             lambda: (
