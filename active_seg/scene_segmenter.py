@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from active_seg.objects.hypothesis import NoObject, ObjectHypothesis
+from active_seg.objects.point_sets import middle_value
 from active_seg.objects.scene import Scene
 from active_seg.proposals.choice import Choice, Contest
 from active_seg.proposals.expectation_maximization import expectation_maximization
@@ -127,7 +128,7 @@ class SceneSegmenter:
             Clicks.at(geometry.project(points[0])), look.backdrop.support(points, geometry, observation.up)
         )
         proposal = MaskProposal(
-            observation, self.settings, track, mask, float(np.median(points[:, 2])), look.backdrop.noise
+            observation, self.settings, track, mask, middle_value(points[:, 2]), look.backdrop.noise
         )
         likely = expectation_maximization(proposal, track)[OBJECT]
         support = metric_plane(track.plane, geometry)

@@ -19,6 +19,9 @@ PARTS = {
     "mask_model": "clutter:mask_model",
     "sensors": "sensors:sensors",
     "objects": "objects:objects",
+    "scenes": "scenes:scenes",
+    "map": "object_map:beside_open3d",
+    "long_run": "object_map:long_run",
     "explore": "explore:explore",
     "room": "rooms:room",
     "panoramas": "rooms:panoramas",
@@ -28,7 +31,9 @@ parser = argparse.ArgumentParser("python -m bench", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; default: all")
 parser.add_argument("--data", type=Path, help="folder with the public sets that docs/benchmarks.md lists")
 parser.add_argument("--held-out", type=Path, help="folder of weights from `train-segmenter --held-out`")
-parser.add_argument("--mask-model", default="", help="a SAM 2 model, for the parts clutter and mask_model")
+parser.add_argument(
+    "--mask-model", default="", help="a SAM 2 model, for the parts clutter, mask_model and scenes"
+)
 parser.add_argument("--seconds", type=float, default=30, help="how long the nodes run")
 options = parser.parse_args()
 if unknown := set(options.parts) - PARTS.keys():

@@ -39,6 +39,15 @@ def commands(_):
             scratch("object"),
             "--overwrite",
         ]
+        runs[f"segment --all, {size[0]}×{size[1]}"] = [
+            "segment",
+            *paths,
+            *lens[:4],
+            "--all",
+            "--out",
+            scratch("all"),
+            "--overwrite",
+        ]
     with open_source(bag) as source:
         files.write_image(scratch("frame.png"), next(source.pictures).image)
     runs |= {
@@ -101,7 +110,7 @@ def replay(_):
         )
         shutil.rmtree(out)
     table(
-        "Replay of a 640×480 stereo bag through all five stages",
+        "Replay of a 640×480 stereo bag through all six stages",
         ("frames", "options", "segmented", "frames a second", "whole command, s", "peak MB"),
         rows,
     )

@@ -43,7 +43,7 @@ def nodes(options):
     bag, store = recording(1 + LOOP)
     shutil.copy(store, scratch("live.db"))
     specs = {
-        each.node: each for each in suite_nodes("bisight", STEREO + MEMORY, store=str(scratch("live.db")))
+        each.node: each for each in suite_nodes("bisight", STEREO[:2] + MEMORY, store=str(scratch("live.db")))
     }
     with Bag(bag) as recorded:
         kinds = {

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from active_seg.objects import appearance
+from active_seg.objects import appearance, point_sets
 from active_seg.objects.box import extremes
 from active_seg.objects.fusion import cleaned, fuse, point_error
 from active_seg.objects.sighting import Sighting
@@ -40,7 +40,7 @@ class Body:
 
     @cached_property
     def bounds(self) -> np.ndarray:
-        return np.array([self.probe[0].min(axis=0), self.probe[0].max(axis=0)])
+        return point_sets.bounds(self.probe[0])
 
     @cached_property
     def histogram(self) -> np.ndarray:

@@ -10,8 +10,10 @@ from statistics import median
 import numpy as np
 from scipy import ndimage
 
+from active_seg.objects.point_sets import bounds, shuffled
 from active_seg.objects.posed_view import EMPTY, INSIDE, OUTSIDE
 from active_seg.objects.sighting import Sighting
+from head_core.simd import kernel
 
 REACH = 0.003  # metres by which a point may miss another view's mask
 LEAST_SUPPORT = 0.4  # share of the weight of the views that see a point
@@ -65,20 +67,37 @@ def fuse(
         steps += weight * step
         backing += weight * (verdicts == INSIDE)
         against += weight * ((verdicts == OUTSIDE) | (verdicts == EMPTY))
-    kept = backing > LEAST_SUPPORT * (backing + against)
-    if not kept.any():
+    kept = np.flatnonzero(backing > LEAST_SUPPORT * (backing + against))
+    if not kept.size:
         return sightings[0].points[:most], sightings[0].colours[:most]
-    return points[kept] + steps[kept] / backing[kept, None], colours[kept]
+    return (points + steps / np.maximum(backing, 1e-9)[:, None]).take(kept, axis=0), colours.take(
+        kept, axis=0
+    )
 
 
 def cleaned(points: np.ndarray, colours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The first point in each voxel, without small clusters that lie apart, in random order."""
-    offsets = points - points.min(axis=0)
-    first = np.unique((offsets / VOXEL).astype(np.int64) @ (1, 1 << 20, 1 << 40), return_index=True)[1]
-    coarse = tuple((offsets[first] / max(CLUSTER_GAP, offsets.max() / MOST_CLUSTER_CELLS)).astype(int).T)
+    low, high = bounds(points)
+    first = _first_in_voxels(points, low)
+    gap = max(CLUSTER_GAP, (high - low).max() / MOST_CLUSTER_CELLS)
+    coarse = tuple(((points.take(first, axis=0) - low) / gap).astype(int).T)
     occupied = np.zeros([axis.max() + 1 for axis in coarse], bool)
     occupied[coarse] = True
     clusters = ndimage.label(occupied, np.ones((3, 3, 3)))[0][coarse]
     sizes = np.bincount(clusters)
-    kept = np.random.default_rng(0).permutation(first[sizes[clusters] >= LEAST_CLUSTER * sizes.max()])
-    return points[kept], colours[kept]
+    kept = first[sizes[clusters] >= LEAST_CLUSTER * sizes.max()]
+    kept = kept[shuffled(len(kept))]
+    return points.take(kept, axis=0), colours.take(kept, axis=0)
+
+
+@kernel
+def _first_in_voxels(points: np.ndarray, low: np.ndarray) -> np.ndarray:
+    filled, first = {np.int64(-1)}, []
+    for index in range(len(points)):
+        voxel = np.int64(0)
+        for axis in range(3):
+            voxel = voxel * 1_000_003 + np.int64((points[index, axis] - low[axis]) / VOXEL)
+        if voxel not in filled:
+            filled.add(voxel)
+            first.append(index)
+    return np.array(first)

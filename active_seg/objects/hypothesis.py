@@ -65,8 +65,8 @@ def describe(
     if measured.sum() < FEWEST_CELLS:
         raise NoObject("too little of what is at the fixation has depth")
     centroid = np.ones(rows.size) @ points / rows.size
-    points = points[measured]
-    colours = grid.colour[rows[measured], columns[measured]]
+    points = points.compress(measured, axis=0)
+    colours = grid.colour.reshape(-1, 3).take((rows * inside.shape[1] + columns)[measured], axis=0)
     covariance, box = centroid_covariance(centroid, geometry), fit_box(points, plane, up)
     return ObjectHypothesis(0, centroid, covariance, box, points, colours, confidence=0.0, settled=False)
 

@@ -1,6 +1,7 @@
 """A closed mesh of an object. Its libraries are slow to import, so they wait until one is asked for."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,22 +17,29 @@ if TYPE_CHECKING:
     from trimesh import Trimesh
 
 VOXELS, FINEST_VOXEL = 24, 0.003  # along the box's longest side, and in metres
+THINNEST = 0.001  # metres
 SMOOTHING = 0.6  # voxels
 LEAST_PIECE = 0.1  # share of the largest
 
 
 def build_mesh(points: np.ndarray, box: Box, shape: Shape, sightings: Sequence[Sighting]) -> "Trimesh":
-    from trimesh import Trimesh, creation
+    from trimesh import Trimesh
 
-    x, _, z = size = np.maximum(shape.size, 1e-3)
-    if shape.kind == "box":
-        return creation.box(size, shape.pose)
-    if shape.kind == "cylinder":
-        return creation.cylinder(x / 2, z, sections=32, transform=shape.pose)
-    if shape.kind == "sphere":
-        return creation.icosphere(2, x / 2).apply_transform(shape.pose)
-    vertices, faces = _carved(points, box, sightings)
-    return Trimesh(transform(box.pose, vertices), faces, process=False)
+    if shape.kind in ("vessel", "other"):
+        vertices, faces = _carved(points, box, sightings)
+        return Trimesh(transform(box.pose, vertices), faces, process=False)
+    solid = _unit_solid(shape.kind)
+    vertices = np.asarray(solid.vertices) * np.maximum(shape.size, THINNEST)
+    return Trimesh(transform(shape.pose, vertices), solid.faces.copy(), process=False)
+
+
+@cache
+def _unit_solid(kind: str) -> "Trimesh":
+    from trimesh import creation
+
+    if kind == "cylinder":
+        return creation.cylinder(0.5, 1, sections=32)
+    return creation.icosphere(2, 0.5) if kind == "sphere" else creation.box()
 
 
 def _carved(points: np.ndarray, box: Box, sightings: Sequence[Sighting]) -> tuple[np.ndarray, np.ndarray]:

@@ -28,7 +28,7 @@ from head_core import InputError
 from head_core.geometry import checked_pose
 
 # The presence from which a track is listed, under which it no longer is, and under which it is forgotten.
-APPEARS, FADES, FORGOTTEN = 0.1, 0.06, 0.03
+APPEARS, FADES, FORGOTTEN = 0.15, 0.12, 0.04
 INCUMBENT = 1.15  # by which a rival must outscore a listed object
 LOOKS = 2  # that must see an object gone, unless one does so beyond doubt
 RESEMBLES = 0.6

@@ -13,7 +13,11 @@ from head_core.geometry import unit
 ON_PLANE = 0
 TOUCHING = 0.012  # metres by which an object's lowest point may lie off the top of what carries it
 MOST_COLUMN = 0.3  # metres of hidden space under an object that it is taken to fill
-SURROUNDED = 0.25  # of the mean direction to a carrier's points. Beyond it they lie to one side
+ONE_SIDED = (
+    0.75  # length of the mean direction to another's points, from which they are beside and not beneath
+)
+FEWEST = 10  # of those points
+SEEN_THROUGH = 0.3  # share of the space under an object, from which it does not reach down
 
 
 def rests_on(body: Body, others: Mapping[int, Body]) -> tuple[int | None, Plane | None]:
@@ -26,36 +30,23 @@ def rests_on(body: Body, others: Mapping[int, Body]) -> tuple[int | None, Plane 
     reach = 1.5 * np.linalg.norm(_level(points - middle, plane), axis=1).mean()
 
     tops = {}
-    for id, other in others.items():
-        if (
-            other is body
-            or other.lowest > low
-            or np.linalg.norm(_level(other.bounds.mean(axis=0) - middle, plane))
-            > np.linalg.norm(np.ptp(other.bounds, axis=0)) / 2
-        ):
+    for id, other in others.items() if low > TOUCHING else ():
+        if other is body or other.lowest > low:
             continue
         offsets, levels = _level(other.sample - middle, plane), plane.height(other.sample)
-        distances = np.linalg.norm(offsets, axis=1)
         # It hides what is right under it, so the carrier shows as a surface around its foot.
-        around = (
-            (distances < reach + 2 * STANDING)
-            & (levels > TOUCHING / 2)
-            & (levels < low + TOUCHING)
-            & (levels > low - STANDING)
-        )
-        if (
-            np.count_nonzero(around) >= 10
-            and np.linalg.norm(unit(offsets[around] + 1e-9).mean(axis=0)) < 1 - SURROUNDED
-        ):
+        around = np.linalg.norm(offsets, axis=1) < reach + 2 * STANDING
+        around &= (levels > max(TOUCHING / 2, low - STANDING)) & (levels < low + TOUCHING)
+        if around.sum() >= FEWEST and np.linalg.norm(unit(offsets[around] + 1e-9).mean(axis=0)) < ONE_SIDED:
             tops[id] = float(np.percentile(levels[around], 75))
     carrier = max(tops, key=tops.__getitem__, default=None)
-    if carrier is not None and low > TOUCHING:
+    if carrier is not None:
         return carrier, Plane(plane.normal, plane.distance - min(tops[carrier], low))
     if low < STANDING:
         return ON_PLANE, plane
     # Something may hide its foot.
     column = middle - np.outer(heights.mean() - np.linspace(TOUCHING, low - TOUCHING, 12), plane.normal)
-    if low < MOST_COLUMN and vacancy(body.sightings, column).mean() < 0.3:
+    if low < MOST_COLUMN and vacancy(body.sightings, column).mean() < SEEN_THROUGH:
         return ON_PLANE, plane
     return None, None
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from active_seg.objects.box import Box
 from active_seg.objects.fusion import vacancy
+from active_seg.objects.point_sets import middle_value
 from active_seg.objects.primitives import Primitive, fit_round, fit_round_solid
 from active_seg.objects.sighting import Sighting
 from head_core.geometry import rigid, transform
@@ -24,7 +25,7 @@ MOST_OFF_END = 0.4  # share of half the box's height by which a round solid's to
 RIM, HOLLOW = 0.2, 0.3  # shares of its height: that the rim takes, and that must be free under the opening
 OPENING, RIM_WIDTH = 0.55, 0.2  # shares of the rim's radius
 NARROWEST = 0.6  # of the rim, against the box
-ON_RIM = 0.75  # share of the highest points
+ON_RIM, LID = 0.75, 0.05  # shares of the highest points: at least on the rim, and at most over the opening
 SECTORS, LEAST_SECTORS = 12, 7  # around the rim, and those in which it must have been seen
 SHALLOWEST = 0.012  # metres
 
@@ -51,13 +52,17 @@ def find_shape(points: np.ndarray, box: Box, sightings: Sequence[Sighting]) -> t
     local, half = box.local(points), box.size / 2
     if vessel := _vessel(local, box, sightings):
         return vessel, box
-    misfits = {
-        each: _misfit(each, local, box, sightings)
-        for each in (Primitive(np.zeros(3), half), *_round_solids(local, half))
-    }
-    best = min(misfits, key=misfits.__getitem__)
     # Views whose poses disagree rule out some of the object's own points, and as much of any solid.
-    if misfits[best] - vacancy(sightings, points).mean() > MOST_MISFIT:
+    best, least = None, MOST_MISFIT + vacancy(sightings, points[:FITTED]).mean()
+    for solid in (Primitive(np.zeros(3), half), *_round_solids(local, half)):
+        # The misfit: how far the points are from its surface, and how much of that the views rule out.
+        distances = solid.distances(local[:FITTED])
+        swelling = -middle_value(distances)  # noise has swollen the box
+        misfit = np.minimum(np.abs(distances + swelling), FAR_OFF).mean() / FAR_OFF
+        if misfit < least:
+            misfit += vacancy(sightings, transform(box.pose, solid.surface(INSET + swelling))).mean()
+            best, least = (solid, misfit) if misfit < least else (best, least)
+    if best is None:
         return Shape("other", box.pose, box.size), box
     if not best.round_axes:
         return Shape("box", box.pose, box.size), box
@@ -87,19 +92,13 @@ def _round_solids(local: np.ndarray, half: np.ndarray) -> Iterator[Primitive]:
                 yield solid
 
 
-def _misfit(solid: Primitive, local: np.ndarray, box: Box, sightings: Sequence[Sighting]) -> float:
-    """How far the points are from its surface, and how much of that surface the views rule out."""
-    distances = solid.distances(local[:FITTED])
-    swelling = -np.median(distances)  # noise has swollen the box
-    off = np.minimum(np.abs(distances + swelling), FAR_OFF).mean() / FAR_OFF
-    return float(off + vacancy(sightings, transform(box.pose, solid.surface(INSET + swelling))).mean())
-
-
 def _vessel(local: np.ndarray, box: Box, sightings: Sequence[Sighting]) -> Shape | None:
     """A rim all around, and an opening in it through which a view has seen."""
     height, top = box.size[2], box.size[2] / 2
     rim = local[local[:, 2] > top - RIM * height, :2]
-    if height < SHALLOWEST or not (circle := fit_round(rim)):
+    # Most objects have a lid over their middle, which is the quickest test.
+    over_middle = np.abs(rim) < box.size[:2] * (OPENING / 4)
+    if height < SHALLOWEST or over_middle.all(axis=1).mean() > LID or not (circle := fit_round(rim)):
         return None
     centre, radius = circle
     offsets = rim[np.abs(np.linalg.norm(rim - centre, axis=1) - radius) < RIM_WIDTH * radius] - centre
@@ -119,7 +118,7 @@ def _vessel(local: np.ndarray, box: Box, sightings: Sequence[Sighting]) -> Shape
         ]
     )
     is_open = vacancy(sightings, transform(box.pose, opening)).mean() > 0.5
-    if len(sectors) < LEAST_SECTORS or lid > 0.05 * len(rim) or not is_open:
+    if len(sectors) < LEAST_SECTORS or lid > LID * len(rim) or not is_open:
         return None
     diameter = 2 * float(np.percentile(np.linalg.norm(offsets, axis=1), 80))
     return Shape("vessel", box.pose @ rigid(position=(*centre, 0)), np.array([diameter, diameter, height]))

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from active_seg.objects.hypothesis import ObjectHypothesis
+from active_seg.objects.point_sets import bounds, shuffled
 from active_seg.objects.posed_view import PosedView
 from active_seg.objects.scene import Scene
 from active_seg.scene.plane import Plane
@@ -37,13 +38,14 @@ class Sighting:
         cls, scene: Scene, found: ObjectHypothesis, support: Plane | None, view: PosedView, pose: np.ndarray
     ) -> "Sighting":
         geometry, rotation = scene.observation.geometry, pose[:3, :3]
-        drawn = np.random.default_rng(0).permutation(len(found.points))[:MOST_POINTS]
-        points = found.points[drawn]
+        drawn = shuffled(len(found.points))[:MOST_POINTS]
+        points = found.points.take(drawn, axis=0)
         pixels, depth = geometry.project(points), float(found.centroid[2])
-        margin = PICTURE_MARGIN * np.ptp(pixels, axis=0).max() + 2
-        (left, top), (right, bottom) = np.clip(
-            [pixels.min(axis=0) - margin, pixels.max(axis=0) + margin], 0, geometry.camera.size
-        ).astype(int)
+        low, high = bounds(pixels)
+        margin = PICTURE_MARGIN * (high - low).max() + 2
+        (left, top), (right, bottom) = np.clip([low - margin, high + margin], 0, geometry.camera.size).astype(
+            int
+        )
         window = np.s_[top:bottom, left:right]
         inside = scene.instances[window] == found.id
         columns, rows = (pixels - (left, top)).astype(int).T
@@ -52,7 +54,7 @@ class Sighting:
             view,
             found.id,
             transform(pose, points).astype(np.float32),
-            found.colours[drawn],
+            found.colours.take(drawn, axis=0),
             transform(pose, points[inward.argmax()]),
             rotation @ found.covariance @ rotation.T,
             support and support.moved(pose),

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from active_seg.objects.hypothesis import FEWEST_CELLS, NoDepth, NoObject, ObjectHypothesis, describe
+from active_seg.objects.point_sets import middle_value
 from active_seg.proposals.proposal import Proposal
 from active_seg.scene.plane import Plane, plane_disparity
 from active_seg.segmentation import markov_field
@@ -119,7 +120,7 @@ class MaskProposal(Proposal):
         nearest = cv2.erode(np.where(core, depth, np.inf), None, iterations=2 * rim)
         goes_on = (depth < farthest * (1 + SAME_DEPTH)) & (depth > nearest * (1 - SAME_DEPTH))
         measured = known & ((farthest == 0) | goes_on)
-        typical = np.median(depth[measured]) if measured.any() else np.nan
+        typical = middle_value(depth[measured]) if measured.any() else np.nan
         return np.where(measured, depth, np.where(farthest > 0, farthest, typical)), measured
 
 

@@ -327,6 +327,7 @@ def test_a_replay_leaves_no_results_of_an_earlier_one_and_ignores_no_setting(run
     assert run("replay", bag, "--out", out, "--overwrite", "--no-video") is None
     assert sorted(path.name for path in out.iterdir()) == [
         "frames.csv",
+        "objects",
         "report.html",
         "results",
         "summary.json",
