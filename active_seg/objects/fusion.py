@@ -10,7 +10,7 @@ from statistics import median
 import numpy as np
 from scipy import ndimage
 
-from active_seg.objects.point_sets import bounds, shuffled
+from active_seg.objects.point_sets import bounds, middle_value, shuffled
 from active_seg.objects.posed_view import EMPTY, INSIDE, OUTSIDE
 from active_seg.objects.sighting import Sighting
 from head_core.simd import kernel
@@ -20,6 +20,7 @@ LEAST_SUPPORT = 0.4  # share of the weight of the views that see a point
 VETO = 0.4  # share of all the views' weight that is enough to carve a point away
 VOXEL, CLUSTER_GAP = 0.003, 0.005  # metres
 MOST_CLUSTER_CELLS = 40  # along an object
+LEAST_DENSITY = 0.25  # share of the median
 LEAST_CLUSTER = 0.1  # share of the largest
 
 
@@ -76,15 +77,18 @@ def fuse(
 
 
 def cleaned(points: np.ndarray, colours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first point in each voxel, without small clusters that lie apart, in random order."""
+    """The first point in each voxel, without strays and small clusters that lie apart, in random order."""
     low, high = bounds(points)
     first = _first_in_voxels(points, low)
     gap = max(CLUSTER_GAP, (high - low).max() / MOST_CLUSTER_CELLS)
     coarse = tuple(((points.take(first, axis=0) - low) / gap).astype(int).T)
-    occupied = np.zeros([axis.max() + 1 for axis in coarse], bool)
-    occupied[coarse] = True
-    clusters = ndimage.label(occupied, np.ones((3, 3, 3)))[0][coarse]
+    counts = np.zeros([axis.max() + 1 for axis in coarse], np.float32)
+    np.add.at(counts, coarse, 1)
+    density = ndimage.uniform_filter(counts, 3, mode="constant")
+    is_dense = (counts > 0) & (density >= LEAST_DENSITY * middle_value(density[coarse]))
+    clusters = ndimage.label(is_dense, np.ones((3, 3, 3)))[0][coarse]
     sizes = np.bincount(clusters)
+    sizes[0] = 0
     kept = first[sizes[clusters] >= LEAST_CLUSTER * sizes.max()]
     kept = kept[shuffled(len(kept))]
     return points.take(kept, axis=0), colours.take(kept, axis=0)

@@ -16,7 +16,7 @@ from head_core.geometry import rigid, transform
 Kind = Literal["box", "cylinder", "sphere", "vessel", "other"]
 FAR_OFF = 0.015  # metres from a surface, beyond which a point is simply off it
 INSET = 0.002  # metres by which real edges are rounded
-MOST_MISFIT = 0.42  # of a solid that is named
+MOST_MISFIT = 0.44  # of a solid that is named
 FITTED = 400  # points
 LEAST_ROUNDNESS = 0.55  # of the box's sides across a solid that lies or rolls
 MOST_GROWTH = 1.35  # of a round solid's diameter over the box's longest side across it
@@ -26,7 +26,7 @@ RIM, HOLLOW = 0.2, 0.3  # shares of its height: that the rim takes, and that mus
 OPENING, RIM_WIDTH = 0.55, 0.2  # shares of the rim's radius
 NARROWEST = 0.6  # of the rim, against the box
 ON_RIM, LID = 0.75, 0.05  # shares of the highest points: at least on the rim, and at most over the opening
-SECTORS, LEAST_SECTORS = 12, 7  # around the rim, and those in which it must have been seen
+SECTORS, LEAST_SECTORS = 12, 9  # around the rim, and those in which it must have been seen
 SHALLOWEST = 0.012  # metres
 
 
@@ -98,7 +98,11 @@ def _vessel(local: np.ndarray, box: Box, sightings: Sequence[Sighting]) -> Shape
     rim = local[local[:, 2] > top - RIM * height, :2]
     # Most objects have a lid over their middle, which is the quickest test.
     over_middle = np.abs(rim) < box.size[:2] * (OPENING / 4)
-    if height < SHALLOWEST or over_middle.all(axis=1).mean() > LID or not (circle := fit_round(rim)):
+    if (
+        height < SHALLOWEST
+        or over_middle.all(axis=1).sum() > LID * len(rim)
+        or not (circle := fit_round(rim))
+    ):
         return None
     centre, radius = circle
     offsets = rim[np.abs(np.linalg.norm(rim - centre, axis=1) - radius) < RIM_WIDTH * radius] - centre

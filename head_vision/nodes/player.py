@@ -33,7 +33,11 @@ def play(path: Path, name: str, namespace: str, rate: float, loop: bool) -> None
             topic: Topic(topic, BY_ROS_TYPE[bag.topics[topic].type])
             for topic in bag.topics_of(msg.Image, msg.CompressedImage, msg.CameraInfo)
         }
-        routes |= {contents.joints: topics.HEAD_JOINT_STATES, contents.fixation: topics.FIXATION}
+        routes |= {
+            contents.joints: topics.HEAD_JOINT_STATES,
+            contents.fixation: topics.FIXATION,
+            contents.camera_pose: topics.CAMERA_POSE,
+        }
         routes.pop("", None)
         publishers = {
             topic: node.create_publisher(interface(to.kind.ros_type), to.name, qos_for(to))
