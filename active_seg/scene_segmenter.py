@@ -17,7 +17,7 @@ from active_seg.proposals.look import Look
 from active_seg.proposals.mask_model import load_mask_model
 from active_seg.proposals.mask_proposal import MaskProposal
 from active_seg.proposals.objectness import surroundings
-from active_seg.proposals.scene_search import Listing, search
+from active_seg.proposals.scene_search import LEAST_OBJECTNESS, LEAST_WITH_MASK_MODEL, Listing, search
 from active_seg.proposals.weights import load_weights
 from active_seg.regions.hierarchy import Hierarchy
 from active_seg.regions.partition import Partition
@@ -32,7 +32,7 @@ from active_seg.segmentation.upsampling import upsample
 from active_seg.stereo.geometry import StereoGeometry
 from head_core import Camera
 
-LEAST_IOU = 0.15  # expected of a proposal that is listed
+LEAST_IOU = 0.12  # expected of a proposal that is listed, allowing that it may be no object
 MOST_TAKEN = 0.3  # share of a proposal that better ones may have claimed
 
 
@@ -78,18 +78,22 @@ class SceneSegmenter:
 
     def _choices(self, look: Look) -> Iterator[Choice]:
         """The best proposals that do not overlap."""
-        weights, graph = (
-            self._weights,
-            (partition := Partition.cut(look.view, self.geometry, look.backdrop)).graph,
-        )
-        hierarchy = Hierarchy.build(graph, weights.superpixel_merging, weights.region_merging)
-        around = surroundings(graph, look.backdrop, self.geometry, look.observation.up)
-        areas, taken, answered = partition.areas, np.zeros(len(graph.regions), bool), set[int]()
-        for listing in search(hierarchy, around, weights):
+        weights, has_mask_model = self._weights, bool(self.settings.mask_model)
+        partition = Partition.cut(look.view, self.geometry, look.backdrop)
+        hierarchy = Hierarchy.build(partition.graph, weights.superpixel_merging, weights.region_merging)
+        around = surroundings(partition.graph, look.backdrop, self.geometry, look.observation.up)
+        areas = partition.areas
+        taken, answered = np.zeros(len(areas), bool), set[int]()
+
+        def is_free(members: np.ndarray) -> bool:
+            return bool(areas @ (members & taken) <= MOST_TAKEN * (areas @ members))
+
+        for listing in search(
+            hierarchy, around, weights, LEAST_WITH_MASK_MODEL if has_mask_model else LEAST_OBJECTNESS
+        ):
             seed, members = listing.contest.seed, listing.contest.members[listing.candidate]
-            if listing.expected_iou < LEAST_IOU or seed in answered:
-                continue
-            if areas @ (members & taken) > MOST_TAKEN * (areas @ members):
+            at_best = listing.is_object * (1 if has_mask_model else listing.expected_iou)
+            if at_best < LEAST_IOU or seed in answered or not is_free(members):
                 continue
             answered.add(seed)
             contest = Contest(partition, hierarchy, seed, listing.contest.members, np.zeros_like(taken))
@@ -97,11 +101,9 @@ class SceneSegmenter:
                 choice, members = self._choose(look, contest, listing, members & ~taken)
             except NoObject:
                 continue
-            if areas @ (members & taken) <= MOST_TAKEN * (areas @ members):
+            if listing.is_object * choice.expected_iou >= LEAST_IOU and is_free(members):
                 taken |= members
-                # A fixation's confidence takes for granted that the click is on an object.
-                is_object = listing.expected_iou / sigmoid(listing.contest.log_odds[listing.candidate])
-                yield replace(choice, confidence=choice.confidence * min(float(is_object), 1))
+                yield replace(choice, confidence=listing.is_object * choice.confidence)
 
     def _choose(
         self, look: Look, contest: Contest, listing: Listing, members: np.ndarray
@@ -112,8 +114,8 @@ class SceneSegmenter:
             choice = look.ask_mask_model(contest, Clicks.at(partition.mask(members).middle()))
             return choice, partition.covered(choice.mask.on(look.view) > 0.5) > partition.areas / 2
         log_odds = listing.contest.log_odds
-        worth = np.minimum(sigmoid(log_odds), sigmoid(log_odds[listing.candidate]))
-        worth[listing.candidate] += 1e-3
+        worth = np.minimum(sigmoid(log_odds), listing.expected_iou - 1e-3)  # a better one may be taken
+        worth[listing.candidate] = listing.expected_iou
         confidence = self._weights.scorer.confidence(contest.evidence(log_odds, worth))
         return Choice(partition.mask(members), listing.expected_iou, confidence), members
 

@@ -13,7 +13,8 @@ from active_seg.regions.hierarchy import Hierarchy
 from active_seg.regions.region_sums import AREA
 from active_seg.regions.trees import Trees, sigmoid
 
-LEAST_OBJECTNESS = 0.2  # of a region that gets a click
+# Of a region that gets a click. A mask model can make more of a poor start.
+LEAST_OBJECTNESS, LEAST_WITH_MASK_MODEL = 0.2, 0.07
 MOST_CLICKS = 80
 SURE_IOU = 0.55  # expected of a winner. Inside one that is less sure, a second click is made
 FINALISTS = 3  # of each click's candidates
@@ -36,26 +37,32 @@ class SeedContest:
 class Listing(NamedTuple):
     contest: SeedContest
     candidate: int
-    expected_iou: float  # with any object, now that the seed may be on none
+    expected_iou: float  # if the seed is on an object
+    is_object: float  # the probability that it is
 
 
-def search(hierarchy: Hierarchy, around: np.ndarray, weights: Weights) -> list[Listing]:
+def search(hierarchy: Hierarchy, around: np.ndarray, weights: Weights, least: float) -> list[Listing]:
     """The finalists of all contests, the most promising first. Many of them overlap."""
-    if not (contests := hold_contests(hierarchy, around, weights.scorer.trees, weights.objectness)):
+    if not (contests := hold_contests(hierarchy, around, weights.scorer.trees, weights.objectness, least)):
         return []
     features, _ = listing_features(hierarchy, around, contests, weights.objectness)
     finalists = [(each, int(candidate)) for each in contests for candidate in each.finalists]
-    expected = sigmoid(weights.listing(features))
-    # The fixation's scorer has learnt from far more examples which extent is right.
-    promise = expected * sigmoid(np.array([each.log_odds[candidate] for each, candidate in finalists]))
-    return [
-        Listing(finalists[index][0], finalists[index][1], float(expected[index]))
-        for index in np.argsort(-promise)
+    overall = sigmoid(weights.listing(features))
+    if_object = sigmoid(np.array([each.log_odds[candidate] for each, candidate in finalists]))
+    listings = [
+        Listing(contest, candidate, float(expected), min(float(anyway / expected), 1))
+        for (contest, candidate), expected, anyway in zip(finalists, if_object, overall, strict=True)
     ]
+    # The fixation's scorer counts twice. It has learnt from far more examples which extent is right.
+    return [listings[index] for index in np.argsort(-overall * if_object)]
 
 
 def hold_contests(
-    hierarchy: Hierarchy, around: np.ndarray, scoring: Trees, objectness: Trees
+    hierarchy: Hierarchy,
+    around: np.ndarray,
+    scoring: Trees,
+    objectness: Trees,
+    least: float = LEAST_OBJECTNESS,
 ) -> list[SeedContest]:
     """`around` is from `surroundings`."""
     regions, areas = regions_to_judge(hierarchy), hierarchy.levels[0].graph.regions[:, AREA]
@@ -65,7 +72,7 @@ def hold_contests(
     # Large regions go first, since their winners explain the small ones.
     for region in np.argsort(-likely * (regions @ areas) ** 0.25):
         seed = int(seeds[region])
-        if likely[region] < LEAST_OBJECTNESS or explained[seed] >= 1 or len(contests) == MOST_CLICKS:
+        if likely[region] < least or explained[seed] >= 1 or len(contests) == MOST_CLICKS:
             continue
         members = candidates(hierarchy, seed, np.empty(0, int))
         log_odds = scoring(candidate_features(hierarchy, members, seed))
