@@ -171,5 +171,13 @@ def long_run(options):
             for _ in range(10):
                 changes += timed(times, mapped.add, *scenes[index])
         megabytes = int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 2**20
-        rows.append((1000 * thousands, np.mean(times), megabytes, len(mapped.objects), len(changes)))
-    table("A long run", ("frames", "mean ms to add one", "resident MB", "objects", "changes reported"), rows)
+        rows.append(
+            (
+                1000 * thousands,
+                np.mean(times),
+                megabytes,
+                len(mapped.objects),
+                sum(each.kind != "appeared" for each in changes),
+            )
+        )
+    table("A long run", ("frames", "mean ms to add one", "resident MB", "objects", "moved or removed"), rows)

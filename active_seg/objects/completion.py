@@ -6,11 +6,13 @@ import numpy as np
 
 from active_seg.objects.box import Box, extremes, thinnest_axis, upright_axes
 from active_seg.objects.fusion import vacancy
+from active_seg.objects.point_sets import middle_value
 from active_seg.objects.sighting import Sighting
 from active_seg.scene.plane import Plane
 from head_core.geometry import unit
 
 LOWEST = 0.008  # metres over its base, from which a point counts for an object's footprint
+LEAST_LEAN = np.radians(6)
 LEANING = 0.55  # share of the upright box's volume under which a tilted box is the better one
 THINNEST = 0.015  # metres that are added to each side when volumes are compared
 FACING = 0.15  # the cosine from which a camera sees a side
@@ -24,13 +26,9 @@ def complete_box(
     """`base` is what it stands on. Without `up`, or if it leans, the box follows its flattest side."""
     if base:  # a mask's rim often holds some of the table
         heights = base.height(points)
-        points = points[heights >= min(LOWEST, np.median(heights) / 2, np.median(heights))]
-    axes = upright_axes(points, thinnest_axis(points))
-    is_upright = False
-    if up is not None:
-        upright = upright_axes(points, up)
-        if is_upright := _volume(points @ axes) > LEANING * _volume(points @ upright):
-            axes = upright
+        middle = middle_value(heights)
+        points = points.compress(heights >= min(LOWEST, middle / 2, middle), axis=0)
+    axes, is_upright = _axes(points, up)
     local = points @ axes
     low, high = extremes(local)
     if base and is_upright:
@@ -41,6 +39,19 @@ def complete_box(
             if (sign * towards[:, axis]).max() < FACING < (-sign * towards[:, axis]).max():
                 end[axis] += sign * _hidden_depth(local[:MIRRORED], low, high, axis, sign, axes, sightings)
     return Box.between(axes, low, high)
+
+
+def _axes(points: np.ndarray, up: np.ndarray | None) -> tuple[np.ndarray, bool]:
+    """The box's rotation, and whether it is upright."""
+    thinnest = thinnest_axis(points)
+    if up is None:
+        return upright_axes(points, thinnest), False
+    upright = upright_axes(points, up)
+    if np.sin(LEAST_LEAN) < abs(thinnest @ up) < np.cos(LEAST_LEAN):
+        leaning = upright_axes(points, thinnest)
+        if _volume(points @ leaning) < LEANING * _volume(points @ upright):
+            return leaning, False
+    return upright, True
 
 
 def _volume(local: np.ndarray) -> float:

@@ -19,7 +19,7 @@ REACH = 0.003  # metres by which a point may miss another view's mask
 LEAST_SUPPORT = 0.4  # share of the weight of the views that see a point
 VETO = 0.4  # share of all the views' weight that is enough to carve a point away
 VOXEL, CLUSTER_GAP = 0.003, 0.005  # metres
-MOST_CLUSTER_CELLS = 40  # along an object
+MOST_CLUSTER_CELLS = 30  # along an object
 LEAST_DENSITY = 0.25  # share of the median
 LEAST_CLUSTER = 0.1  # share of the largest
 
@@ -82,8 +82,12 @@ def cleaned(points: np.ndarray, colours: np.ndarray) -> tuple[np.ndarray, np.nda
     first = _first_in_voxels(points, low)
     gap = max(CLUSTER_GAP, (high - low).max() / MOST_CLUSTER_CELLS)
     coarse = tuple(((points.take(first, axis=0) - low) / gap).astype(int).T)
-    counts = np.zeros([axis.max() + 1 for axis in coarse], np.float32)
-    np.add.at(counts, coarse, 1)
+    shape = [axis.max() + 1 for axis in coarse]
+    counts = (
+        np.bincount(np.ravel_multi_index(coarse, shape), minlength=math.prod(shape))
+        .reshape(shape)
+        .astype(np.float32)
+    )
     density = ndimage.uniform_filter(counts, 3, mode="constant")
     is_dense = (counts > 0) & (density >= LEAST_DENSITY * middle_value(density[coarse]))
     clusters = ndimage.label(is_dense, np.ones((3, 3, 3)))[0][coarse]

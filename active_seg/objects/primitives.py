@@ -7,8 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from head_core.simd import kernel
+
 END = 0.008  # metres from a cylinder's end, within which a point may be on that and not on the mantle
 FEWEST = 12  # points that a curve is fitted to
+REFINEMENTS = 3
 OFF_CURVE = 0.003  # metres from which a point pulls a curve less
 
 # Points on the surface of a cube from -1 to 1, without its underside.
@@ -30,11 +33,9 @@ class Primitive:
 
     def distances(self, points: np.ndarray) -> np.ndarray:
         """From its surface, negative inside."""
-        offsets, curved = points - self.centre, list(self.round_axes)
-        beyond = np.abs(offsets) - self.half
-        if curved:
-            beyond[:, curved] = np.linalg.norm(offsets[:, curved], axis=1, keepdims=True) - self.half[curved]
-        return beyond.max(axis=1)
+        return _distances(
+            points, self.centre, self.half, np.array([axis in self.round_axes for axis in range(3)])
+        )
 
     def surface(self, inset: float) -> np.ndarray:
         """Points all over it, so many metres inside."""
@@ -61,14 +62,47 @@ def fit_round(points: np.ndarray) -> tuple[np.ndarray, float] | None:
     """The centre and radius of a circle or a sphere, by a linear fit and then a robust geometric one."""
     if len(points) < FEWEST:
         return None
-    terms = np.column_stack([2 * points, np.ones(len(points))])
-    ridge = 1e-9 * np.eye(terms.shape[1])
-    centre = np.linalg.solve(terms.T @ terms + ridge, terms.T @ (points**2).sum(axis=1))[:-1]
-    radius = float(np.linalg.norm(points - centre, axis=1).mean())
-    for _ in range(3):
-        distances = np.linalg.norm(points - centre, axis=1) + 1e-9
-        terms[:, :-1] = (points - centre) / distances[:, None]
-        weighted = terms.T / (1 + ((distances - radius) / OFF_CURVE) ** 2)
-        step = np.linalg.solve(weighted @ terms + ridge, weighted @ (distances - radius))
-        centre, radius = centre + step[:-1], radius + float(step[-1])
-    return (centre, radius) if radius > 0 else None
+    fitted = _fit_round(np.ascontiguousarray(points))
+    return (fitted[:-1], float(fitted[-1])) if fitted[-1] > 0 else None
+
+
+@kernel
+def _fit_round(points: np.ndarray) -> np.ndarray:
+    """The centre, and then the radius. Each pass solves weighted least squares by its normal equations."""
+    axes = points.shape[1]
+    fitted, terms = np.zeros(axes + 1), np.ones(axes + 2)  # the latter ends with 1 and the target
+    for iteration in range(1 + REFINEMENTS):
+        equations = np.eye(axes + 1, axes + 2) * 1e-9
+        for point in points:
+            squared = 0.0
+            for axis in range(axes):
+                terms[axis] = point[axis] - fitted[axis]
+                squared += terms[axis] ** 2
+            # |p|² = 2 p·c + k at first, and then the distance from the curve.
+            distance = np.sqrt(squared) + 1e-9
+            terms[-1] = distance - fitted[-1] if iteration else squared
+            weight = 1 / (1 + (terms[-1] / OFF_CURVE) ** 2) if iteration else 1.0
+            for axis in range(axes):
+                terms[axis] *= 1 / distance if iteration else 2.0
+            for row in range(axes + 1):
+                for column in range(axes + 2):
+                    equations[row, column] += weight * terms[row] * terms[column]
+        fitted += np.linalg.solve(equations[:, :-1], equations[:, -1])
+        if not iteration:
+            fitted[-1] = np.sqrt(max(fitted[-1] + (fitted[:-1] ** 2).sum(), 0))
+    return fitted
+
+
+@kernel
+def _distances(points: np.ndarray, centre: np.ndarray, half: np.ndarray, is_round: np.ndarray) -> np.ndarray:
+    distances = np.empty(len(points))
+    for index in range(len(points)):
+        beyond, squared, radius = -np.inf, 0.0, np.inf
+        for axis in range(3):
+            offset = abs(points[index, axis] - centre[axis])
+            if is_round[axis]:
+                squared, radius = squared + offset * offset, half[axis]
+            else:
+                beyond = max(beyond, offset - half[axis])
+        distances[index] = max(beyond, np.sqrt(squared) - radius)
+    return distances

@@ -95,7 +95,10 @@ class Look:
 
     def points_in(self, mask: SoftMask) -> np.ndarray:
         """A sample of those with depth."""
-        samples = self.view.where(mask.on(self.view) > 0.5, 100)
+        cells = window_of(mask.corners() / self.view.step, 1, self.view.disparity.shape[::-1])
+        if not (near := self.view[cells]).disparity.size:
+            return np.empty((0, 3))
+        samples = near.where(mask.on(near) > 0.5, 100)
         return self.observation.geometry.points(samples[:, :2], samples[:, 2])
 
     def support(
