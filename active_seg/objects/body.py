@@ -15,7 +15,12 @@ from head_core.geometry import unit
 
 PROBES = 300  # points that stand for an object when a view is asked about it
 SAMPLES = 1000  # and when a solid is fitted to it
-SAME_SUPPORT = 0.02  # metres between two views' planes, under the object
+BENEATH = 0.006  # metres under a plane
+FEW_BENEATH, MOST_BENEATH = (
+    0.01,
+    0.3,
+)  # shares of an object's points there: that count against it, and rule it out
+SAME_SUPPORT, PARALLEL = 0.015, 0.95  # of two views' planes: metres apart under the object, and their cosine
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,20 +61,25 @@ class Body:
 
     @cached_property
     def support(self) -> Plane | None:
-        """The weighted mean of the sightings' planes that agree with the weightiest."""
-        middle, seen = (
-            self.bounds.mean(axis=0),
-            [(each.support, each.weight) for each in self.sightings if each.support],
-        )
-        if not seen:
+        """The mean of the sightings' planes that agree with the best. One that cuts it counts less."""
+        planes, weighed = list[Plane](), list[float]()
+        for each in self.sightings:
+            if (
+                each.support
+                and (beneath := np.mean(each.support.height(self.sample) < -BENEATH)) < MOST_BENEATH
+            ):
+                planes.append(each.support)
+                weighed.append(each.weight * np.exp(-beneath / FEW_BENEATH))
+        if not planes:
             return None
-        normals, heights, weights = (
-            np.array(each)
-            for each in zip(
-                *((plane.normal, plane.height(middle), weight) for plane, weight in seen), strict=True
-            )
+        middle, best = self.bounds.mean(axis=0), int(np.argmax(weighed))
+        normals, heights = (
+            np.array([each.normal for each in planes]),
+            np.array([each.height(middle) for each in planes]),
         )
-        weights *= (np.abs(heights - heights[0]) < SAME_SUPPORT) & (normals @ normals[0] > 0.95)
+        weights = weighed * (
+            (np.abs(heights - heights[best]) < SAME_SUPPORT) & (normals @ normals[best] > PARALLEL)
+        )
         normal = unit(weights @ normals)
         return Plane(normal, float(weights @ heights / weights.sum() - normal @ middle))
 

@@ -128,7 +128,8 @@ def _rules_out(
         )
         if row >= 0:
             beyond, error = depth[row, column] - z, depth_error * z * z
-            is_beside = labels[row, column] != label and not beyond < -DEVIATIONS * error
+            is_hidden = labels[row, column] > 0 if np.isnan(beyond) else beyond < -DEVIATIONS * error
+            is_beside = labels[row, column] != label and not is_hidden
             ruled_out[index] = is_beside or beyond > DEVIATIONS * np.sqrt(error * error + FINEST * FINEST)
     return ruled_out
 

@@ -15,6 +15,7 @@ from head_core.geometry import rigid, transform
 
 Kind = Literal["box", "cylinder", "sphere", "vessel", "other"]
 FAR_OFF = 0.015  # metres from a surface, beyond which a point is simply off it
+STICKING_OUT = 0.005  # metres
 INSET = 0.002  # metres by which real edges are rounded
 MOST_MISFIT = 0.44  # of a solid that is named
 FITTED = 400  # points
@@ -22,7 +23,7 @@ LEAST_ROUNDNESS = 0.55  # of the box's sides across a solid that lies or rolls
 MOST_GROWTH = 1.35  # of a round solid's diameter over the box's longest side across it
 MOST_OFF_END = 0.4  # share of half the box's height by which a round solid's top or bottom may miss it
 # A vessel:
-RIM, HOLLOW = 0.2, 0.3  # shares of its height: that the rim takes, and that must be free under the opening
+RIM, HOLLOW = 0.28, 0.3  # shares of its height: that the rim takes, and that must be free under the opening
 OPENING, RIM_WIDTH = 0.55, 0.2  # shares of the rim's radius
 NARROWEST = 0.6  # of the rim, against the box
 ON_RIM, LID = 0.75, 0.05  # shares of the highest points: at least on the rim, and at most over the opening
@@ -55,10 +56,12 @@ def find_shape(points: np.ndarray, box: Box, sightings: Sequence[Sighting]) -> t
     # Views whose poses disagree rule out some of the object's own points, and as much of any solid.
     best, least = None, MOST_MISFIT + vacancy(sightings, points[:FITTED]).mean()
     for solid in (Primitive(np.zeros(3), half), *_round_solids(local, half)):
-        # The misfit: how far the points are from its surface, and how much of that the views rule out.
+        # The misfit: how far the points are from its surface, how many stick out, and how much of it the
+        # views rule out.
         distances = solid.distances(local[:FITTED])
         swelling = -middle_value(distances)  # noise has swollen the box
         misfit = np.minimum(np.abs(distances + swelling), FAR_OFF).mean() / FAR_OFF
+        misfit += np.mean(distances > STICKING_OUT)
         if misfit < least:
             misfit += vacancy(sightings, transform(box.pose, solid.surface(INSET + swelling))).mean()
             best, least = (solid, misfit) if misfit < least else (best, least)

@@ -118,7 +118,7 @@ class Mapping(DepthStage[Settings]):
             image,
             disparity,
             geometry=geometry,
-            up=None if in_base is None else in_base[2, :3],
+            up=pose[2, :3] if self.head or self._poses.frame else None,
             ignore=self.ignore_mask(frame, geometry),
         )
         if not np.isfinite(disparity).any():

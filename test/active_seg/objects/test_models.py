@@ -1,5 +1,7 @@
 """Shapes, boxes, meshes, grasps and supports, against solids of known size."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from solids import POSE, ball, box, scene_of, tin, turned, vessel
@@ -94,3 +96,12 @@ def test_a_top_that_no_view_shows_is_given_a_depth():
     objects = ObjectMap()
     objects.add(scene_of(box(0, 0, (0.08, 0.08, 0.2)), pose=level), level)
     assert objects.objects[0].box.size == pytest.approx((0.08, 0.08, 0.2), abs=0.01)
+
+
+def test_a_plane_that_cuts_the_object_gives_way_to_one_beneath_it():
+    objects, carton = ObjectMap(), box(0, 0, (0.1, 0.06, 0.08))
+    for degrees, error in ((0, 0.02), (60, 0), (120, 0.02)):
+        scene = scene_of(carton, pose=turned(degrees))
+        plane = replace(scene.supports[0], distance=scene.supports[0].distance - error)
+        objects.add(replace(scene, supports=(plane,)), turned(degrees))
+    assert objects.objects[0].box.size[2] == pytest.approx(0.08, abs=0.004)
