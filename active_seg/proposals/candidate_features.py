@@ -47,7 +47,8 @@ def _features(
         for pair in range(len(graph.pairs))
         if is_used[graph.pairs[pair, 0]] or is_used[graph.pairs[pair, 1]]
     ]
-    wholes = describe_regions(totals, graph.cell)
+    wholes, likenesses = describe_regions(totals, graph.cell), np.empty(len(parts), np.float32)
+    pairs, borders = graph.pairs, graph.borders
     features = np.empty((len(members), FEATURES), np.float32)
     for index, member in enumerate(members):
         whole, depth, fixated = wholes[index], 1 / np.float64(wholes[index, region.W]), seeds[index]
@@ -56,46 +57,46 @@ def _features(
         on_plane = backdrop_like = view_like = alike = very_alike = hidden = hiding = known = raised = (
             unexplained
         ) = 0.0
+        likenesses[:] = np.nan
         for pair in touched:
-            first, second = graph.pairs[pair, 0], graph.pairs[pair, 1]
+            first, second = pairs[pair, 0], pairs[pair, 1]
             if not (member[first] or member[second]):
                 continue
-            is_inner, sums, odds = member[first] and member[second], graph.borders[pair], merged_at[pair]
-            length, total = sums[border.LENGTH], along[int(is_inner)]
-            extent = length + sums[border.BRIDGED]
+            is_inner, odds = member[first] and member[second], merged_at[pair]
+            length, side = borders[pair, border.LENGTH], int(is_inner)
+            extent = length + borders[pair, border.BRIDGED]
             if not (is_inner or length):
                 loosest_bridge = max(loosest_bridge, odds)
                 bridged += extent / (1 + np.exp(-odds))
                 continue
             for column in range(border.COLUMNS):
-                total[column] += sums[column]
-            total[MERGED_AT] += extent * odds
+                along[side, column] += borders[pair, column]
+            along[side, MERGED_AT] += extent * odds
             for level in range(3):
-                total[STRONG + level] += extent * (odds < LEVELS[level])
+                along[side, STRONG + level] += extent * (odds < LEVELS[level])
             if is_inner:
                 firmest = min(firmest, odds)
                 continue
-            outside, nearer = (
-                (parts[second], sums[border.NEARER])
-                if member[first]
-                else (parts[first], -sums[border.NEARER])
-            )
+            outside, nearer = second, borders[pair, border.NEARER]
             if not member[first]:
-                total[border.NEARER] -= 2 * sums[border.NEARER]
-            likeness = colour_likeness(whole, outside)
+                outside, nearer = first, -nearer
+                along[0, border.NEARER] += 2 * nearer
+            if np.isnan(likenesses[outside]):
+                likenesses[outside] = colour_likeness(whole, parts[outside])
+            likeness, off_plane = likenesses[outside], 1 - parts[outside, region.ON_PLANE]
             loosest = max(loosest, odds)
-            likely_more += length / (1 + np.exp(-odds)) * (1 - outside[region.ON_PLANE])
-            on_plane += length * outside[region.ON_PLANE]
-            backdrop_like += length * outside[region.BACKDROP_COLOUR]
-            view_like += length * outside[region.VIEW_COLOUR]
+            likely_more += length / (1 + np.exp(-odds)) * off_plane
+            on_plane += length * parts[outside, region.ON_PLANE]
+            backdrop_like += length * parts[outside, region.BACKDROP_COLOUR]
+            view_like += length * parts[outside, region.VIEW_COLOUR]
             alike += length * likeness
             very_alike += length * (likeness > 0.7)
             hidden += length * (nearer * depth > 0.01 * length)
             hiding += length * (nearer * depth < -0.01 * length)
-            known += length * outside[region.KNOWN]
-            raised += length * outside[region.HEIGHT]
+            known += length * parts[outside, region.KNOWN]
+            raised += length * parts[outside, region.HEIGHT]
             # Neither the support nor something far behind.
-            unexplained += length * (1 - outside[region.ON_PLANE]) * (nearer * depth > -0.015 * length)
+            unexplained += length * off_plane * (nearer * depth > -0.015 * length)
 
         out = features[index]
         out[:OWN_FEATURES] = whole[:OWN_FEATURES]

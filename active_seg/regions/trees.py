@@ -7,7 +7,7 @@ import numpy as np
 from head_core import InputError
 from head_core.simd import kernel
 
-DEPTH, BATCH = 6, 128
+DEPTH, BATCH, VECTOR = 6, 128, 32
 
 
 @dataclass(frozen=True)
@@ -31,23 +31,25 @@ def sigmoid(log_odds: np.ndarray) -> np.ndarray:
 def _evaluate(
     examples: np.ndarray, features: np.ndarray, thresholds: np.ndarray, leaves: np.ndarray
 ) -> np.ndarray:
+    """Its inner loops take no slices, which would cost more than a small batch's arithmetic."""
     sums = np.zeros(len(examples), np.float32)
-    columns, reached = np.empty((examples.shape[1], BATCH), np.float32), np.empty(BATCH, np.uint32)
+    columns, reached = np.zeros((examples.shape[1], BATCH), np.float32), np.empty(BATCH, np.uint32)
     for start in range(0, len(examples), BATCH):
-        batch, out = examples[start : start + BATCH], sums[start : start + BATCH]
-        for example in range(len(batch)):
+        out = sums[start : start + BATCH]
+        for example in range(len(out)):
             for feature in range(len(columns)):
-                columns[feature, example] = batch[example, feature]
+                columns[feature, example] = examples[start + example, feature]
         for tree in range(len(leaves)):
-            asked, limits, values = features[tree], thresholds[tree], leaves[tree]
-            a, b, c = columns[asked[0]], columns[asked[1]], columns[asked[2]]
-            d, e, f = columns[asked[3]], columns[asked[4]], columns[asked[5]]
-            ta, tb, tc, td, te, tf = limits[0], limits[1], limits[2], limits[3], limits[4], limits[5]
-            for k in range(len(batch)):
-                low = np.uint32(a[k] > ta) | np.uint32(b[k] > tb) << 1 | np.uint32(c[k] > tc) << 2
+            a, b, c = features[tree, 0], features[tree, 1], features[tree, 2]
+            d, e, f = features[tree, 3], features[tree, 4], features[tree, 5]
+            ta, tb, tc = thresholds[tree, 0], thresholds[tree, 1], thresholds[tree, 2]
+            td, te, tf = thresholds[tree, 3], thresholds[tree, 4], thresholds[tree, 5]
+            for k in range(-(-len(out) // VECTOR) * VECTOR):
                 reached[k] = (
-                    low | np.uint32(d[k] > td) << 3 | np.uint32(e[k] > te) << 4 | np.uint32(f[k] > tf) << 5
-                )
-            for k in range(len(batch)):
-                out[k] += values[reached[k]]
+                    np.uint32(columns[a, k] > ta) | np.uint32(columns[b, k] > tb) << 1
+                    | np.uint32(columns[c, k] > tc) << 2 | np.uint32(columns[d, k] > td) << 3
+                    | np.uint32(columns[e, k] > te) << 4 | np.uint32(columns[f, k] > tf) << 5
+                )  # fmt: skip
+            for k in range(len(out)):
+                out[k] += leaves[tree, reached[k]]
     return sums
