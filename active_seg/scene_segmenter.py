@@ -25,7 +25,7 @@ from active_seg.regions.trees import sigmoid
 from active_seg.scene.plane import Plane, metric_plane
 from active_seg.segmentation.observation import Observation
 from active_seg.segmentation.scene_model import OBJECT
-from active_seg.segmentation.settings import SceneSettings, SegmentationSettings
+from active_seg.segmentation.settings import SceneSegmenterSettings, SegmentationSettings
 from active_seg.segmentation.soft_mask import SoftMask
 from active_seg.segmentation.track import Clicks, Track
 from active_seg.segmentation.upsampling import upsample
@@ -33,16 +33,20 @@ from active_seg.stereo.geometry import StereoGeometry
 from head_core import Camera
 
 LEAST_IOU = 0.12  # expected of a proposal that is listed, allowing that it may be no object
+# The best of many clicks is overrated. This power calibrates it on sets that the weights have not seen.
+WINNERS_CURSE = 1.5
 MOST_TAKEN = 0.3  # share of a proposal that better ones may have claimed
 
 
 class SceneSegmenter:
-    """The keywords are those of `SceneSettings`."""
+    """The keywords are those of `SceneSegmenterSettings`."""
 
     def __init__(self, camera: Camera, baseline: float, **settings: Any) -> None:
         self.geometry = StereoGeometry(camera.pinhole, baseline)
         # A second iteration of EM changes little, and there are many objects.
-        self.settings = SegmentationSettings(**SceneSettings.parse(settings).model_dump(), iterations=1)
+        self.settings = SegmentationSettings(
+            **SceneSegmenterSettings.parse(settings).model_dump(), iterations=1
+        )
         self._weights = load_weights(self.settings.weights)
         if self.settings.mask_model:
             load_mask_model(self.settings.mask_model)
@@ -103,7 +107,7 @@ class SceneSegmenter:
                 continue
             if listing.is_object * choice.expected_iou >= LEAST_IOU and is_free(members):
                 taken |= members
-                yield replace(choice, confidence=listing.is_object * choice.confidence)
+                yield replace(choice, confidence=(listing.is_object * choice.confidence) ** WINNERS_CURSE)
 
     def _choose(
         self, look: Look, contest: Contest, listing: Listing, members: np.ndarray

@@ -49,7 +49,7 @@ class MappedObject:
     first_seen: float  # at this place
     last_seen: float
     _body: Body = field(repr=False)
-    _listing: "Listing" = field(repr=False)
+    _snapshot: "Snapshot" = field(repr=False)
 
     @property
     def points(self) -> np.ndarray:
@@ -91,32 +91,32 @@ class MappedObject:
     @property
     def rests_on(self) -> int | None:
         """The id of the object that carries it, 0 for `plane`, or None if that is unknown."""
-        return self._listing.footing(self.id)[0]
+        return self._snapshot.footing(self.id)[0]
 
     @property
     def box(self) -> Box:
-        return self._listing.model(self.id).solid[1]
+        return self._snapshot.model(self.id).solid[1]
 
     @property
     def shape(self) -> Shape:
-        return self._listing.model(self.id).solid[0]
+        return self._snapshot.model(self.id).solid[0]
 
     @property
     def mesh(self) -> "Trimesh":
-        return self._listing.model(self.id).mesh
+        return self._snapshot.model(self.id).mesh
 
     @cached_property
     def grasp_axes(self) -> tuple[GraspAxis, ...]:
-        listing, is_irregular = self._listing, self.shape.kind == "other"
-        neighbours = [listing.model(id).solid[1] for id in listing.bodies.keys() - {self.id, self.rests_on}]
+        snapshot, is_irregular = self._snapshot, self.shape.kind == "other"
+        neighbours = [snapshot.model(id).solid[1] for id in snapshot.bodies.keys() - {self.id, self.rests_on}]
         surface = np.asarray(self.mesh.vertices) if is_irregular else self.points
-        return find_grasps(self.shape, surface, self._body.up, neighbours, listing.opening)
+        return find_grasps(self.shape, surface, self._body.up, neighbours, snapshot.opening)
 
 
-class Listing:
-    """The listed objects at one moment. It takes over the last listing's models where they still hold."""
+class Snapshot:
+    """The listed objects at one moment. It takes over the last snapshot's models where they still hold."""
 
-    def __init__(self, tracks: Sequence[ObjectTrack], opening: float, last: "Listing | None" = None) -> None:
+    def __init__(self, tracks: Sequence[ObjectTrack], opening: float, last: "Snapshot | None" = None) -> None:
         self.bodies, self.opening = {track.id: track.body for track in tracks}, opening
         self._models: dict[Body, Model] = {}
         self._footings: dict[int, tuple[int | None, Plane | None]] = {}

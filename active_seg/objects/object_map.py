@@ -17,7 +17,7 @@ from active_seg.objects import association
 from active_seg.objects.association import Glimpse, Overlap, near_pairs, resemblance
 from active_seg.objects.body import Body
 from active_seg.objects.map_file import MapState, read_map, write_map
-from active_seg.objects.mapped_object import Listing, MappedObject
+from active_seg.objects.mapped_object import MappedObject, Snapshot
 from active_seg.objects.object_track import ObjectTrack
 from active_seg.objects.posed_view import INSIDE, PosedView
 from active_seg.objects.scene import Scene
@@ -28,7 +28,7 @@ from head_core import InputError
 from head_core.geometry import checked_pose
 
 # The presence from which a track is listed, under which it no longer is, and under which it is forgotten.
-APPEARS, FADES, FORGOTTEN = 0.15, 0.12, 0.04
+APPEARS, FADES, FORGOTTEN = 0.11, 0.085, 0.03
 INCUMBENT = 1.15  # by which a rival must outscore a listed object
 LOOKS = 2  # that must see an object gone, unless one does so beyond doubt
 RESEMBLES = 0.6
@@ -61,14 +61,14 @@ class ObjectMap:
         self._missing = deque[ObjectTrack](maxlen=MOST_MISSING)  # gone, and known again if they turn up
         self._recent = deque[PosedView](maxlen=RECENT_VIEWS)
         self._overlaps: dict[tuple[Body, Body], Overlap] = {}
-        self._listing = Listing([], self.settings.gripper_opening)
+        self._snapshot = Snapshot([], self.settings.gripper_opening)
 
     @property
     def objects(self) -> tuple[MappedObject, ...]:
         """In the order of their ids. Their models are worked out when they are first read."""
-        listing = self._listing = Listing(self._listed, self.settings.gripper_opening, self._listing)
+        snapshot = self._snapshot = Snapshot(self._listed, self.settings.gripper_opening, self._snapshot)
         return tuple(
-            MappedObject(track.id, track.confidence, track.first_seen, track.last_seen, track.body, listing)
+            MappedObject(track.id, track.confidence, track.first_seen, track.last_seen, track.body, snapshot)
             for track in sorted(self._listed, key=lambda track: track.id)
         )
 
@@ -101,15 +101,11 @@ class ObjectMap:
 
     def save(self, path: str | PathLike[str]) -> None:
         """An earlier file at this path stays whole until the new one is."""
-        state = (
-            self._tracks,
-            self._listed,
-            list(self._missing),
-            list(self._recent),
-            self._last_id,
-            self._views,
+        tracks = self._tracks, self._listed, list(self._missing)
+        write_map(
+            Path(path),
+            MapState(self.settings, self.frame, *tracks, list(self._recent), self._last_id, self._views),
         )
-        write_map(Path(path), MapState(self.settings, self.frame, *state))
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -173,21 +169,23 @@ class ObjectMap:
         """Chooses the tracks that are listed, and hands on the ids."""
         before, rivals = self._listed, self._rivals()
         listed = self._listed = list[ObjectTrack]()
-        for track in sorted(
-            self._tracks, key=lambda each: -each.score * (INCUMBENT if each in before else 1)
-        ):
+
+        def claim(track: ObjectTrack) -> tuple[bool, float]:
+            """One that may have gone keeps its place until that is settled, so that it is reported."""
+            return track in before and track.absences > 0, track.score * (INCUMBENT if track in before else 1)
+
+        for track in sorted(self._tracks, key=claim, reverse=True):
             if track.presence >= (FADES if track in before else APPEARS) and rivals[track].isdisjoint(listed):
                 listed.append(track)
-        for track in (each for each in before if each not in listed and each not in gone):
-            # One that has lost the vote leaves its id to the best of those that take its place.
-            if heir := next(
-                (each for each in listed if each in rivals.get(track, ()) and each not in before), None
-            ):
-                heir.id, track.id, heir.first_seen = track.id, 0, min(heir.first_seen, track.first_seen)
-                before = [*before, heir]
+        newcomers = [each for each in listed if each not in before]
+        for loser in (each for each in before if each in rivals and each not in listed):
+            # It leaves its id to the best of those that take its place.
+            if heir := next((each for each in newcomers if each in rivals[loser]), None):
+                heir.id, loser.id, heir.first_seen = loser.id, 0, min(heir.first_seen, loser.first_seen)
+                newcomers.remove(heir)
 
         self._missing.extend(gone)
-        moved = self._recognise([each for each in listed if gone or each not in before])
+        moved = self._recognise(listed if gone else newcomers)
         changes = [Change("moved", track.id, time) for track in moved]
         changes += [Change("removed", track.id, time) for track in gone if track in self._missing]
         for track in (each for each in listed if not each.id):

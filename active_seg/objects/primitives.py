@@ -11,6 +11,9 @@ from head_core.simd import kernel
 
 END = 0.008  # metres from a cylinder's end, within which a point may be on that and not on the mantle
 FEWEST = 12  # points that a curve is fitted to
+MOST_GROWTH = (
+    1.35  # of a circle's diameter over the box's longest side across it. A flat side fits a huge one
+)
 REFINEMENTS = 3
 OFF_CURVE = 0.003  # metres from which a point pulls a curve less
 

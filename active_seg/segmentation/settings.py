@@ -63,7 +63,7 @@ class SegmentationSettings(Settings):
 _FIELDS: dict[str, Any] = SegmentationSettings.model_fields
 
 
-class SceneSettings(Settings):
+class SceneSegmenterSettings(Settings):
     """Those that have a meaning for a whole scene, in one frame."""
 
     mask_model: str = _FIELDS["mask_model"]

@@ -224,11 +224,7 @@ class Behavior(Stage[Settings]):
             while len({*looked_at}) < limit and len(looked_at) < MOST_LOOKS:
                 if not (chosen := self._attention.choose(mapped)):
                     if looked_at:  # so that the next run starts with the same view
-                        await self.ask(
-                            operations.MOVE,
-                            MoveRequest(list(start), np.array([*start.values()]), lease=self._lease),
-                            120,
-                        )
+                        await self._turn_to(start)
                         mapped = await self._update_map()
                     break
                 looked_at.append(chosen[0])
@@ -246,6 +242,14 @@ class Behavior(Stage[Settings]):
                 map_messages.hypothesis_in_base(each, mapped, self.robot.profile.base) for each in listed
             ]
             return ExploreResult(objects=objects, map=mapped, looked_at=np.array(looked_at, np.uint32))
+
+    async def _turn_to(self, measured: dict[str, float]) -> None:
+        """A joint that rested at its limit may have been measured a little beyond it."""
+        joints = self.robot.joints
+        angles = np.array(
+            [np.clip(angle, joints[name].lower, joints[name].upper) for name, angle in measured.items()]
+        )
+        await self.ask(operations.MOVE, MoveRequest(list(measured), angles, lease=self._lease), 120)
 
     async def _update_map(self) -> msg.MappedObjects:
         return (await self.ask(operations.UPDATE_OBJECTS, Empty(), 600)).map

@@ -8,7 +8,7 @@ import numpy as np
 from active_seg import ObjectMap, SceneSegmenter
 from active_seg.objects.object_map import LOOKS, Change
 from active_seg.objects.settings import MapSettings
-from active_seg.segmentation.settings import SceneSettings
+from active_seg.segmentation.settings import SceneSegmenterSettings
 from head_core.settings import setting
 from head_vision.runtime import convert, map_messages, operations, topics, warmup
 from head_vision.runtime import messages as msg
@@ -30,7 +30,7 @@ class Settings(DepthSettings):
     rate: float = setting(2.0, "Scenes that are added in each second of stamps. 0: only on request.", 0, 100)
     patience: float = setting(30.0, "Seconds that `objects/update` waits for its views.", 0.1, 600)
     file: str = setting("", "The map is read from here at the start, and saved here at the end.")
-    segmenter: SceneSettings = SceneSettings()
+    segmenter: SceneSegmenterSettings = SceneSegmenterSettings()
     map: MapSettings = MapSettings()
 
 
@@ -110,6 +110,8 @@ class Mapping(DepthStage[Settings]):
             return False
 
         image, disparity, geometry = self.measurements(frame)
+        if not np.isfinite(disparity).any():
+            raise Waiting("no pixel has depth")
         pose = self._place(frame, in_base, disparity)
         self._add_fixated(frame.stamp)
         scene = SceneSegmenter(
@@ -121,8 +123,6 @@ class Mapping(DepthStage[Settings]):
             up=pose[2, :3] if self.head or self._poses.frame else None,
             ignore=self.ignore_mask(frame, geometry),
         )
-        if not np.isfinite(disparity).any():
-            raise Waiting(scene.reason)
         self.changes += self.map.add(scene, pose, frame.stamp / SECOND)
         self._scenes += 1
         self._requests = {
@@ -192,8 +192,9 @@ class Mapping(DepthStage[Settings]):
     def _publish(self) -> None:
         objects = self.map.objects
         self.figures["objects"] = len(objects)
-        if self.has_subscribers(topics.MAP, topics.MAP_MARKERS):
-            self.port.publish(topics.MAP, mapped := self._message())
+        # Also with no reader, so that one who comes later does not get an old map.
+        self.port.publish(topics.MAP, mapped := self._message())
+        if self.has_subscribers(topics.MAP_MARKERS):
             self.port.publish(topics.MAP_MARKERS, map_messages.markers(mapped))
         if self.has_subscribers(topics.MAP_POINTS):
             self.port.publish(topics.MAP_POINTS, map_messages.cloud(self._header, objects))

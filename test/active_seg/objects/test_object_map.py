@@ -93,6 +93,13 @@ def test_a_moved_object_keeps_its_id(objects, y):
     assert places(objects) == {carton: (0, round(100 * y)), can: (0, 16)}
 
 
+def test_a_move_is_reported_also_if_the_new_sighting_is_the_surer(pair):
+    mapped = ObjectMap()
+    mapped.add(replace(pair, objects=tuple(replace(each, confidence=0.3) for each in pair.objects)), POSE)
+    carton, _ = ids(mapped)
+    assert look(mapped, scene_of(box(0, -0.045, (0.06, 0.1, 0.12), yaw=20), TIN)) == [("moved", carton)]
+
+
 def test_one_that_is_taken_and_later_put_down_is_known_again(objects):
     carton, _ = ids(objects)
     look(objects, scene_of(NOTHING, TIN))

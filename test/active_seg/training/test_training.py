@@ -3,9 +3,10 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
-from solids import box, film, fixated, iou
+from solids import BASELINE, CAMERA, box, film, fixated, iou, noisy
 
-from active_seg import FixationSegmenter
+from active_seg import FixationSegmenter, SceneSegmenter
+from active_seg.proposals.weights import load_weights
 from active_seg.regions.trees import sigmoid
 from active_seg.training.boosting import Rows, boost
 from active_seg.training.examples import clicks_on
@@ -82,3 +83,11 @@ def test_the_command_fits_weights_that_segment(run, tmp_path):
     image, disparity, truth = film(box(0, 0, (0.06, 0.1, 0.12)))
     for path in (tmp_path / "all.npz", tmp_path / "held/kitchen.npz"):
         assert iou(fixated((0, 0, 0.1), weights=str(path)).update(image, disparity).mask, truth == 0) > 0.9
+    image, disparity = noisy(image, disparity, 0)
+    scene = SceneSegmenter(CAMERA, BASELINE, weights=str(tmp_path / "all.npz")).segment(image, disparity)
+    assert max(iou(scene.instances == each.id, truth == 0) for each in scene.objects) > 0.9
+
+    assert run("train-segmenter", "--scenes", 10, "--only-objectness", "--out", tmp_path / "only.npz") is None
+    only, shipped = load_weights(str(tmp_path / "only.npz")), load_weights()
+    assert np.array_equal(only.scorer.trees.leaves, shipped.scorer.trees.leaves)
+    assert not np.array_equal(only.listing.leaves, shipped.listing.leaves)

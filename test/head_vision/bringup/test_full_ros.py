@@ -287,6 +287,13 @@ def test_a_replay_loops_and_starts_no_driver(launch, recording):
     assert recording.store.read_bytes() == before
 
 
+def test_an_rgbd_head_explores_its_table(launch):
+    with launch("sim", "head:=rgbd") as probe:
+        probe.until(lambda: probe.act("move", name=["tilt"], position=[0.5]).error == "")
+        explored = probe.act("explore")
+    assert sorted(each.shape for each in explored.map.objects) == ["box", "box", "cylinder"]
+
+
 def test_ros2_run_starts_a_node(tmp_path):
     environment = os.environ | private_environment()
     process = subprocess.Popen(
