@@ -96,7 +96,9 @@ def replay(_):
         (4, []),
     ):
         (bag, store), out = recording(seconds), scratch("replay")
-        whole, megabytes, _ = head_vision("replay", bag, "--store", store, "--out", out, *options)
+        whole, megabytes, _ = head_vision(
+            "replay", bag, "--store", store, "--out", out, *options, "--set", "object_map.rate=0"
+        )
         summary = json.loads((out / "summary.json").read_text())
         rows.append(
             (
@@ -110,7 +112,7 @@ def replay(_):
         )
         shutil.rmtree(out)
     table(
-        "Replay of a 640×480 stereo bag through all six stages",
+        "Replay of a 640×480 stereo bag through five stages, without the object map",
         ("frames", "options", "segmented", "frames a second", "whole command, s", "peak MB"),
         rows,
     )
