@@ -73,7 +73,7 @@ def run(out: Path, seed: int, use_ros: bool) -> dict[str, Any]:
             "armar3",
             STEREO + MOTION,
             INSPECTED,
-            {"frame_rate": 10.0, "scene.objects": 5, "scene.gap": 0.03},
+            {"frame_rate": 10.0, "scene.objects": 5, "scene.gap": 0.05},
             inspection.add,
         )
 

@@ -49,6 +49,11 @@ def test_the_demo_meets_its_targets_and_leaves_nothing_running(ros, tmp_path):
     assert summary["transport"] == "ros2"
     assert summary["segmentation_iou"] >= 0.8 and summary["homing_error_deg"] <= 0.2
     assert summary["foreground_f"] >= 0.85 and summary["activity_correlation"] >= 0.8
+    assert sorted(each["reported"] for each in summary["changes"] if each["reported"] == each["truth"]) == [
+        "moved",
+        "removed",
+        *["still"] * 3,
+    ]
     assert (tmp_path / "report.html").read_text().count("data:image/") >= 12
     assert subprocess.run(["pgrep", "-s", str(demo.pid)]).returncode == 1
     assert_no_defect(tmp_path / "logs")
