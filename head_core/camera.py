@@ -145,6 +145,10 @@ class Camera:
         cx, cy = (self.cx + 0.5) * across - 0.5, (self.cy + 0.5) * down - 0.5
         return replace(self, width=width, height=height, fx=self.fx * across, fy=self.fy * down, cx=cx, cy=cy)
 
+    def zoomed(self, zoom: float) -> Self:
+        """With so many times the focal length."""
+        return self if zoom == 1 else replace(self, fx=self.fx * zoom, fy=self.fy * zoom)
+
     def holds(self, pixel: ArrayLike) -> bool:
         """Whether an (x, y) lies in the image."""
         x, y = np.asarray(pixel)

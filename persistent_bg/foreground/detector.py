@@ -10,6 +10,7 @@ from head_core.images import check_image, to_rgb
 from persistent_bg.activity.prior import ActivityPrior
 from persistent_bg.foreground import random_field
 from persistent_bg.foreground.features import FieldFeatures
+from persistent_bg.foreground.history import RegionHistory
 from persistent_bg.foreground.methods import METHODS
 from persistent_bg.foreground.regions import find_regions
 from persistent_bg.foreground.settings import FEATURES, ForegroundSettings
@@ -30,9 +31,12 @@ class ForegroundDetector:
         self.names = FEATURES[self.settings.preset].NAMES, FEATURES[self.settings.preset].EDGE_NAMES
         self._method = METHODS[self.settings.preset](self.localizer, self.settings)
         self._prior = ActivityPrior(self.memory, self._method.prior_strength)
+        self._history = RegionHistory(store.camera)
         self._last: Pose | None = None
 
-    def detect(self, image: np.ndarray, joints: Joints | None = None) -> Foreground:
+    def detect(
+        self, image: np.ndarray, joints: Joints | None = None, time: float | None = None
+    ) -> Foreground:
         """Duhon et al., section III. `joints` may be some degrees off, and the solved ones may be missing."""
         camera = self.memory.store.camera
         with self.memory.current():
@@ -55,7 +59,7 @@ class ForegroundDetector:
             reason = "a part of the image was not taught"
         smallest, drop_slivers = self.settings.smallest_region, self._method.drops_slivers
         mask, regions = find_regions(scores, known, camera, pose.rotation, smallest, drop_slivers)
-        return Foreground(mask, known, regions, pose, reason)
+        return self._history.follow(Foreground(mask, known, regions, pose, reason), measured, time)
 
     def measure(
         self, image: np.ndarray, joints: Joints | None = None

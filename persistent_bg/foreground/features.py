@@ -31,6 +31,8 @@ class FieldFeatures:
     down: np.ndarray  # (edge feature, height - 1, width)
     known: np.ndarray
     difference: np.ndarray | None = None  # in grey levels, summed over the colours
+    seen: np.ndarray | None = None  # the image's colour planes
+    expected: np.ndarray | None = None  # those of the empty room
 
 
 def measure(seen: np.ndarray, synthesized: SynthesizedView) -> FieldFeatures:
@@ -46,7 +48,7 @@ def measure(seen: np.ndarray, synthesized: SynthesizedView) -> FieldFeatures:
     cells[0], cells[3], cells[4], cells[5] = 1, lit_by.agreement, lit_by.proven, lit_by.unchanged
     edges = np.ones((2, len(EDGE_NAMES), *known.shape), np.float32)
     _edge_features(ratios, edges)
-    return FieldFeatures(cells, edges[0, :, :, :-1], edges[1, :, :-1], known, difference)
+    return FieldFeatures(cells, edges[0, :, :, :-1], edges[1, :, :-1], known, difference, seen, expected)
 
 
 @inline

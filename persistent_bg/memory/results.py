@@ -1,6 +1,7 @@
 """What localization and detection find in an image, and what maintenance and the activity map take in."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -11,6 +12,7 @@ class Pose:
     rotation: np.ndarray  # from the camera's optical frame to the head's base
     position: np.ndarray  # of the camera in the base
     covariance: np.ndarray  # 2×2, of the solved joints in the profile's order; NaN if the image added nothing
+    zoom: float = 1.0  # the focal length against that of the store's camera
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,9 @@ class Region:
     box: tuple[int, int, int, int]  # x, y, width, height
     area: int  # pixels of the mask
     direction: np.ndarray  # unit vector to its centre, in the head's base frame
+    id: int = 0  # the same across frames and saccades
+    age: float = 0.0  # seconds since it was first seen
+    kind: Literal["moving", "appeared", "removed"] = "moving"
 
 
 @dataclass(frozen=True)
