@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 
 from head_core.geometry import unit
 from head_core.simd import inline, kernel
@@ -17,11 +18,12 @@ SUN_COLOUR, LAMP_COLOUR = (1.0, 0.88, 0.66), (1.0, 0.82, 0.55)
 
 class Light(NamedTuple):
     gain: np.ndarray  # exposure and white balance, for each colour
+    ambient: np.ndarray  # for each colour
     sun: float
     beam: np.ndarray  # 2×4: a point's place across the sunbeam, which is lit within ±1
     penumbra: float
-    lamp: float
-    lamp_at: np.ndarray
+    lamps: np.ndarray  # the strength of each
+    lamps_at: np.ndarray  # (lamp, 3); the figure's shadow falls away from the first
     shadow: float
     feet: np.ndarray  # of the figure, which casts the shadow
 
@@ -35,8 +37,8 @@ class Daylight:
         self.rates = rng.uniform(0.25, 0.6, 4)
         across = unit(np.cross((1, rng.uniform(-0.6, 0.6), -rng.uniform(0.2, 0.5)), (0, 0, 1)))
         upward = unit(np.cross(across, (1, 0, -0.35)))
-        axes = np.array([across / rng.uniform(0.4, 0.9), upward / rng.uniform(0.3, 0.7)])
-        self.beam = np.column_stack([axes, -axes @ (3.5, rng.uniform(-2, 2), rng.uniform(0.6, 1.4))])
+        across, upward = across / rng.uniform(0.4, 0.9), upward / rng.uniform(0.3, 0.7)
+        self.beam = sunbeam(across, upward, (3.5, rng.uniform(-2, 2), rng.uniform(0.6, 1.4)))
         self.penumbra = rng.uniform(0.04, 0.25)
         self.shadow = rng.uniform(0.15, 0.45)
         self.lamp_at = np.array([rng.uniform(0.3, 1.2), rng.uniform(-1.5, 1.5), 2.6])
@@ -46,7 +48,14 @@ class Daylight:
         gain = np.exp(0.45 * exposure - 0.2 * self.change + 0.12 * warmth * np.array([1, 0, -1]))
         shadow, place = (0.0, np.zeros(3)) if feet is None else (self.shadow, feet)
         lit = 0.9 * self.change * (lamp > 0)
-        return Light(gain, 0.9 * max(sun, 0.0), self.beam, self.penumbra, lit, self.lamp_at, shadow, place)
+        lamps = np.array([lit]), self.lamp_at[None]
+        return Light(gain, np.ones(3), 0.9 * max(sun, 0.0), self.beam, self.penumbra, *lamps, shadow, place)
+
+
+def sunbeam(across: np.ndarray, upward: np.ndarray, through: ArrayLike) -> np.ndarray:
+    """`Light.beam`, from a point in its middle and its two axes, each divided by the half width along it."""
+    axes = np.array([across, upward])
+    return np.column_stack([axes, -axes @ through])
 
 
 @kernel
@@ -70,12 +79,15 @@ def expose(
                     + light.beam[row, 3]
                 )
                 sun *= _ramp((1 - off) / light.penumbra)
-            x, y, z = x - light.lamp_at[0], y - light.lamp_at[1], z - light.lamp_at[2]
-            lamp = light.lamp / (1 + (x * x + y * y + z * z) / 4)
+            lamp, at = 0.0, light.lamps_at
+            for each in range(len(at)):
+                squared = (x - at[each, 0]) ** 2 + (y - at[each, 1]) ** 2 + (z - at[each, 2]) ** 2
+                lamp += light.lamps[each] / (1 + squared / 4)
+            x, y, z = x - at[0, 0], y - at[0, 1], z - at[0, 2]
             shade = 1 - light.shadow * _behind_figure(x, y, z, light) if light.shadow else 1.0
             for channel in range(3):
                 gain = light.gain[channel] * (
-                    shade * (1 + lamp * LAMP_COLOUR[channel]) + sun * SUN_COLOUR[channel]
+                    shade * (light.ambient[channel] + lamp * LAMP_COLOUR[channel]) + sun * SUN_COLOUR[channel]
                 )
                 value = picture[v, u, channel] * gain
                 value += noise[(v * width + u) * 3 + channel] * (0.6 + value / 320)
@@ -91,9 +103,9 @@ def _ramp(value: float) -> float:
 @inline
 def _behind_figure(x: float, y: float, z: float, light: Light) -> float:
     """How far the figure, as a post, hides the ceiling light from a point given relative to that light."""
-    post_x = light.feet[0] - light.lamp_at[0]
-    post_y = light.feet[1] - light.lamp_at[1]
+    post_x = light.feet[0] - light.lamps_at[0, 0]
+    post_y = light.feet[1] - light.lamps_at[0, 1]
     along = (post_x * x + post_y * y) / (x * x + y * y + 1e-9)
     miss = math.sqrt((along * x - post_x) ** 2 + (along * y - post_y) ** 2)
-    below_head = 1.75 - (light.lamp_at[2] + along * z)
+    below_head = 1.75 - (light.lamps_at[0, 2] + along * z)
     return _ramp((0.26 - miss) / 0.1) * _ramp(below_head / 0.1) * _ramp((1 - along) / 0.1) * (along > 0)

@@ -1,5 +1,6 @@
 """Builds the room around a head. World axes are the head base's, with the floor at z = 0."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +38,18 @@ def cameras_of(head: Head) -> dict[str, Camera]:
     }
 
 
-def build(head: Head, settings: SceneSettings) -> Any:
-    """The MuJoCo model. Its bodies `object_N` and `figure_N` are moved through mocap."""
+def with_image_size(head: Head, width: int, height: int) -> Head:
+    """The same head, whose simulated cameras have another size."""
+    size = {"width": width, "height": height}
+    rigs = {name: rig.model_copy(update=size) for name, rig in head.profile.rigs.items()}
+    return Head.from_urdf(head.profile.model_copy(update={"rigs": rigs}), head.urdf)
+
+
+def build(head: Head, settings: SceneSettings, furnish: Callable[[Any], None] | None = None) -> Any:
+    """The MuJoCo model. Its bodies `object_N` and `figure_N` are moved through mocap.
+
+    `furnish` may add to its specification.
+    """
     try:
         spec = mujoco.MjSpec.from_string(head.urdf.replace("</robot>", URDF_OPTIONS + "</robot>"))
     except ValueError as error:
@@ -61,9 +72,7 @@ def build(head: Head, settings: SceneSettings) -> Any:
         )
 
     # One stream each, so that the room is the same whoever and whatever is in it.
-    room, things, clothes = (
-        _Builder(spec, np.random.default_rng([settings.seed, part])) for part in range(3)
-    )
+    room, things, clothes = (Builder(spec, np.random.default_rng([settings.seed, part])) for part in range(3))
     room.walls(settings.grain)
     room.furniture()
     table_top = head.profile.base_height - TABLE_BELOW_BASE
@@ -71,6 +80,8 @@ def build(head: Head, settings: SceneSettings) -> Any:
     things.objects(settings, table_top)
     if settings.figure:
         clothes.figure(settings.figure_size)
+    if furnish:
+        furnish(spec)
     try:
         return spec.compile()
     except ValueError as error:
@@ -88,7 +99,7 @@ def add_material(spec: Any, image: np.ndarray, flat: bool = False) -> str:
     return name
 
 
-class _Builder:
+class Builder:
     def __init__(self, spec: Any, rng: Generator) -> None:
         self.spec, self.rng = spec, rng
 

@@ -1,7 +1,8 @@
 """The simulated room as a camera sees it, with the truth beside."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -29,9 +30,11 @@ class Thing:
 
 
 class World:
-    def __init__(self, head: Head, settings: SceneSettings) -> None:
+    def __init__(
+        self, head: Head, settings: SceneSettings, furnish: Callable[[Any], None] | None = None
+    ) -> None:
         self.head, self.settings, self.cameras = head, settings, scene.cameras_of(head)
-        self.model = scene.build(head, settings)
+        self.model = scene.build(head, settings, furnish)
         self.data = mujoco.MjData(self.model)
         walk, light, self._rng = (np.random.default_rng([settings.seed, part]) for part in range(3, 6))
         self._walk = Walk(walk)
@@ -62,13 +65,17 @@ class World:
         for index, pose in enumerate(
             self._walk.limbs(time, self.settings.figure_size) if self.settings.figure else ()
         ):
-            mocap = self.model.body(f"figure_{index}").mocapid[0]
-            self.data.mocap_pos[mocap] = pose[:3, 3]
-            mujoco.mju_mat2Quat(self.data.mocap_quat[mocap], pose[:3, :3].flatten())
+            self.put(f"figure_{index}", pose)
         self._light = self._daylight.at(
             time, self._walk.body(time)[0][:3, 3].copy() if self.settings.figure else None
         )
         self._renderer.update()
+
+    def put(self, body: str, pose: np.ndarray) -> None:
+        """Gives a mocap body a pose over the floor. It shows after the next `set`."""
+        mocap = self.model.body(body).mocapid[0]
+        self.data.mocap_pos[mocap] = pose[:3, 3]
+        mujoco.mju_mat2Quat(self.data.mocap_quat[mocap], pose[:3, :3].flatten())
 
     def push(self, label: int, shift: np.ndarray) -> None:
         """Moves an object by so many metres."""
@@ -105,12 +112,20 @@ class World:
 
     def look(self, frame: str) -> tuple[np.ndarray, np.ndarray]:
         """The noisy colour image of a camera, and its true depth."""
+        picture, depth, rays, eye = self.draw(frame)
+        return expose(picture, depth, rays, eye, self._light, self.noise(self._rng, picture.size)), depth
+
+    def draw(self, frame: str) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """What reaches the sensor in steady light: the picture, depth, rays and eye that `expose` takes."""
         picture, depth = self._renderer.picture(frame, self.cameras[frame].size)
         pose = np.linalg.solve(self._from_world, self.pose(frame))
         rays = pose[:3, :3] @ np.linalg.inv(self.cameras[frame].matrix)
-        noise = self._noise[self._rng.integers(self._noise.size - picture.size) :]
         through_lens = self._faults[frame].apply(cv2.GaussianBlur(picture, (3, 3), 0.6), self.cameras[frame])
-        return expose(through_lens, depth, rays, pose[:3, 3].copy(), self._light, noise), depth
+        return through_lens, depth, rays, pose[:3, 3].copy()
+
+    def noise(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        """So many samples of the sensor's noise at mid grey."""
+        return self._noise[rng.integers(self._noise.size - count) :][:count]
 
     def measure(self, frame: str, image: np.ndarray, depth: np.ndarray) -> np.ndarray:
         """What an RGB-D camera makes of the true depth. Its faults are the same in every frame, so that no
@@ -129,4 +144,8 @@ class World:
         for body in range(self.model.nbody):
             kind, _, number = self.model.body(body).name.partition("_")
             table[body] = int(number) + 1 if kind == "object" else FIGURE * (kind == "figure")
-        return table[self._renderer.bodies(frame, self.cameras[frame].size)[0]]
+        return table[self.bodies(frame)]
+
+    def bodies(self, frame: str) -> np.ndarray:
+        """The id of the model's body at each pixel."""
+        return self._renderer.bodies(frame, self.cameras[frame].size)[0]
