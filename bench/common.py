@@ -14,6 +14,7 @@ import numpy as np
 from active_seg import StereoRig
 from head_core import Head
 from head_core.gaze import look_at
+from head_vision.sim.scene import with_image_size
 from head_vision.sim.settings import SceneSettings
 from head_vision.sim.world import World
 
@@ -66,12 +67,7 @@ def scratch(name):
 
 
 def resized_head(name, width, height):
-    head = Head.load(name)
-    rigs = {
-        key: rig.model_copy(update={"width": width, "height": height})
-        for key, rig in head.profile.rigs.items()
-    }
-    return Head.from_urdf(head.profile.model_copy(update={"rigs": rigs}), head.urdf)
+    return with_image_size(Head.load(name), width, height)
 
 
 @cache

@@ -5,6 +5,7 @@ from typing import Literal
 from head_core.settings import setting
 from head_vision.runtime import convert, results, topics, warmup
 from head_vision.runtime.frame_stage import Frame
+from head_vision.runtime.messages import SECOND
 from head_vision.runtime.stage import OK, Port
 from head_vision.runtime.store_stage import StoreSettings, StoreStage
 from persistent_bg import BackgroundStore, ForegroundDetector
@@ -45,7 +46,7 @@ class ForegroundDetection(StoreStage[Settings]):
             return False
         if topics.HEAD_POSE in frame.parts:
             joints = joints | convert.to_joints(frame.parts[topics.HEAD_POSE])
-        found = self._detector.detect(self.rgb(frame.parts[topics.IMAGE_RAW]), joints)
+        found = self._detector.detect(self.rgb(frame.parts[topics.IMAGE_RAW]), joints, frame.stamp / SECOND)
         self.state = OK, found.reason and f"unknown: {found.reason}"
         for topic, pixels in ((topics.FOREGROUND_MASK, found.mask), (topics.FOREGROUND_KNOWN, found.known)):
             if self.has_subscribers(topic):
