@@ -360,6 +360,7 @@ class HeadPose(Stamped, package="head_vision_msgs"):
     position: np.ndarray = array()
     covariance: np.ndarray = array()
     camera: Pose = Pose()
+    zoom: float = 0.0
 
 
 class ForegroundRegion(Message, package="head_vision_msgs"):
@@ -369,9 +370,19 @@ class ForegroundRegion(Message, package="head_vision_msgs"):
     height: int = 0
     area: int = 0
     direction: Vector3 = Vector3()
+    id: int = 0
+    age: float = 0.0
+    kind: str = ""
 
 
 class ForegroundRegions(Stamped, package="head_vision_msgs"):
     pose: HeadPose = HeadPose()
     reason: str = ""
     regions: Sequence[ForegroundRegion] = ()
+
+
+class RoomChange(Message, package="head_vision_msgs"):
+    stamp: Time = Time()
+    region: ForegroundRegion = ForegroundRegion()
+    objects: np.ndarray = array(0, np.uint32)
+    reason: str = ""

@@ -12,6 +12,7 @@ from head_vision.runtime.messages import (
     Message,
     ObjectHypothesis,
     PointStamped,
+    RoomChange,
     Time,
     array,
 )
@@ -182,6 +183,22 @@ class ExploreFeedback(Message):
     found: int = 0
 
 
+class WatchRequest(Message):
+    duration: float = 0.0
+
+
+class WatchResult(Result):
+    looks: int = 0
+    changes: Sequence[RoomChange] = ()
+    map: MappedObjects = MappedObjects()
+
+
+class WatchFeedback(Message):
+    looks: int = 0
+    changes: Sequence[RoomChange] = ()
+    reason: str = ""
+
+
 _SERVICE, _ACTION = "head_vision_msgs/srv", "head_vision_msgs/action"
 LOCALIZE = Operation("localize", f"{_SERVICE}/Localize", LocalizeRequest, LocalizeResponse, Empty)
 ADD_VIEW = Operation("add_view", f"{_SERVICE}/AddView", AddViewRequest, AddViewResponse, Empty)
@@ -200,3 +217,4 @@ SEGMENT_OBJECT = Operation(
     "segment_object", f"{_ACTION}/SegmentObject", SegmentObjectRequest, SegmentObjectResult, Empty
 )
 EXPLORE = Operation("explore", f"{_ACTION}/Explore", ExploreRequest, ExploreResult, ExploreFeedback)
+WATCH = Operation("watch", f"{_ACTION}/Watch", WatchRequest, WatchResult, WatchFeedback)

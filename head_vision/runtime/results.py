@@ -1,6 +1,7 @@
 """Between the libraries' results and their messages."""
 
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from persistent_bg.memory.results import Foreground, Pose, Region
 
 NO_DISPARITY = -1.0  # finite and under any minimum, as image_pipeline expects
 CUBE, DELETE = 1, 2  # Marker's codes
+KINDS: dict[str, Literal["moving", "appeared", "removed"]] = {"appeared": "appeared", "removed": "removed"}
 
 
 def disparity_image(
@@ -114,6 +116,7 @@ def head_pose(
         position=np.array([pose.joints[name] for name in solved], float),
         covariance=pose.covariance.astype(float).ravel(),
         camera=convert.pose(rigid(pose.rotation, pose.position)),
+        zoom=float(pose.zoom),
     )
 
 
@@ -126,23 +129,33 @@ def to_head_pose(message: msg.HeadPose, known: dict[str, float]) -> Pose | None:
         camera[:3, :3],
         camera[:3, 3],
         np.reshape(message.covariance, (2, 2)),
+        message.zoom or 1.0,
     )
 
 
 def regions(header: msg.Header, found: Foreground, solved: tuple[str, ...]) -> msg.ForegroundRegions:
     listed = [
-        msg.ForegroundRegion(*each.box, each.area, convert.vector(each.direction)) for each in found.regions
+        msg.ForegroundRegion(
+            *each.box, each.area, convert.vector(each.direction), each.id, each.age, each.kind
+        )
+        for each in found.regions
     ]
     return msg.ForegroundRegions(
         header, head_pose(header, found.pose, solved, found.reason), found.reason, listed
     )
 
 
+def _to_region(message: msg.ForegroundRegion) -> Region:
+    box, direction = (
+        (message.x, message.y, message.width, message.height),
+        convert.to_vector(message.direction),
+    )
+    return Region(box, message.area, direction, message.id, message.age, KINDS.get(message.kind, "moving"))
+
+
 def to_foreground(parts: ByTopic, joints: dict[str, float]) -> Foreground:
     message = parts[FOREGROUND_REGIONS]
     mask, known = (convert.to_array(parts[topic]) > 0 for topic in (FOREGROUND_MASK, FOREGROUND_KNOWN))
-    listed = tuple(
-        Region((r.x, r.y, r.width, r.height), r.area, convert.to_vector(r.direction)) for r in message.regions
-    )
+    listed = tuple(map(_to_region, message.regions))
     pose = to_head_pose(message.pose, joints)
     return Foreground(mask, known, listed, pose, message.reason)

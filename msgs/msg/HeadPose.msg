@@ -6,3 +6,4 @@ string[] name               # the joints that vision solves
 float64[] position          # radians
 float64[] covariance        # row-major, in the order of name
 geometry_msgs/Pose camera   # the camera's optical frame in the head's base frame
+float64 zoom                # the focal length against that of the store's camera; 0 reads as 1
