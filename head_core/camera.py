@@ -147,7 +147,7 @@ class Camera:
 
     def zoomed(self, zoom: float) -> Self:
         """With so many times the focal length."""
-        return self if zoom == 1 else replace(self, fx=self.fx * zoom, fy=self.fy * zoom)
+        return replace(self, fx=self.fx * zoom, fy=self.fy * zoom)
 
     def holds(self, pixel: ArrayLike) -> bool:
         """Whether an (x, y) lies in the image."""
@@ -183,11 +183,12 @@ class Camera:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Maps for `cv2.remap` to a camera at the same place whose frame is `rotation` times this one's.
 
-        Where this camera cannot see, they point far outside its image.
+        `rotation` may include a zoom. Where this camera cannot see, the maps point far outside its image.
         """
         matrix = np.eye(3) if rotation is None else rotation
+        back = np.linalg.inv(matrix).T
         corners = target.rays([(x, y) for x in (0, target.width) for y in (0, target.height)])
-        if not target.distortion and self._is_in_field(corners @ matrix).all():
+        if not target.distortion and self._is_in_field(corners @ back).all():
             lens = cv2.fisheye if self.model == "equidistant" else cv2
             distortion = np.array(self.distortion or (0.0,) * 4)
             return lens.initUndistortRectifyMap(
@@ -196,7 +197,7 @@ class Camera:
         # The maps are smooth, so they are worked out on a coarse grid with a border, and enlarged.
         step = max(1, round(target.fx * MAP_STEP))
         xs, ys = ((np.arange(-1, side // step + 2) + 0.5) * step - 0.5 for side in target.size)
-        coarse = self.project(target.rays(np.dstack(np.meshgrid(xs, ys))) @ matrix).astype(np.float32)
+        coarse = self.project(target.rays(np.dstack(np.meshgrid(xs, ys))) @ back).astype(np.float32)
         fine = cv2.resize(coarse, None, fx=step, fy=step)[step:, step:][: target.height, : target.width]
         across, down = cv2.split(np.fmin(np.fmax(fine, np.float32(OUTSIDE)), np.float32(-OUTSIDE)))
         return across, down

@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from PIL import Image
 from head_core.errors import InputError
 from head_core.images import BitDepth, check_size, to_metres
 
+DATE_AND_TIME = re.compile(r"(?<!\d)(20\d\d)\D?(\d\d)\D?(\d\d)\D{1,4}(\d\d)\D?(\d\d)")
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 
 
@@ -90,6 +93,14 @@ def natural_order(paths: list[Path]) -> list[Path]:
         return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
 
     return sorted(paths, key=key)
+
+
+def time_in_name(path: Path) -> float | None:
+    """Unix time, from a local date and time such as 2025-03-01T14_30_00 or 20250301_143000."""
+    if digits := DATE_AND_TIME.search(path.stem):
+        with suppress(ValueError):  # they were some other numbers
+            return datetime.strptime("".join(digits.groups()), "%Y%m%d%H%M").timestamp()
+    return None
 
 
 def video_frames(path: Path) -> Iterator[tuple[float, np.ndarray]]:

@@ -59,7 +59,7 @@ ORDER = {
         "stereo segmentation scene regions objects following proposals "
         "fixation_segmenter scene_segmenter training"
     ),
-    "persistent_bg": "memory localization activity foreground teaching",
+    "persistent_bg": "memory localization activity foreground maintenance teaching daylight",
     "head_vision": "files runtime motion sim report stages reference bringup bags nodes demo cli __main__",
 }
 

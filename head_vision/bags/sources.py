@@ -19,6 +19,8 @@ from head_vision.runtime import messages as msg
 from head_vision.runtime.joint_history import JointHistory
 from head_vision.runtime.messages import SECOND
 
+EARLIEST = 1e9  # Unix time, in 2001. Earlier stamps count from a start, and tell no time of day
+
 
 @dataclass(frozen=True)
 class Picture:
@@ -26,6 +28,7 @@ class Picture:
     time: float
     image: np.ndarray
     joints: dict[str, float]
+    clock: float | None = None  # Unix time, from a bag's stamp or a date and time in the file's name
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ def open_source(path: Path, choices: Choices | None = None) -> Iterator[Source]:
         paths, depth = files.image_files(path) if path.is_dir() else [path], BitDepth()
         yield Source(
             (
-                Picture(each.stem, float(index), files.read_image(each, depth), {})
+                Picture(each.stem, float(index), files.read_image(each, depth), {}, files.time_in_name(each))
                 for index, each in enumerate(paths)
             ),
             len(paths),
@@ -92,7 +95,10 @@ def _from_bag(bag: Bag, topic: str, contents: Contents, head: Head | None) -> It
 
     def oldest() -> Picture:
         stamp = convert.stamp_of(image := waiting.popleft())
-        return Picture(str(stamp), stamp / SECOND, convert.to_rgb(image, depth), history.at(stamp + offset))
+        time, joints = stamp / SECOND, history.at(stamp + offset)
+        return Picture(
+            str(stamp), time, convert.to_rgb(image, depth), joints, time if time > EARLIEST else None
+        )
 
     for _, _, message in contents.read(bag, {topic, contents.joints} - {""}):
         if isinstance(message, msg.AnyImage):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import typer
 
-from head_vision.cli import background, images, recordings, suite
+from head_vision.cli import background, images, recordings, region_training, suite
 
 app = typer.Typer(
     help="Active 3D segmentation and a persistent room memory for a stereo robot head.",
@@ -27,6 +27,7 @@ for command in (
     images.segment,
     images.calibrate_eyes,
     background.train,
+    region_training.train_regions,
     images.train_segmenter,
 ):
     app.command()(command)

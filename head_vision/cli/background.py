@@ -32,6 +32,7 @@ def teach(
     replace: Annotated[
         bool, typer.Option("--replace", help="Take the name of a store, which is kept beside it.")
     ] = False,
+    add: Annotated[bool, typer.Option("--add", help="Add new light and new directions to a store.")] = False,
 ) -> None:
     """Create a store, and check it on its own frames.
 
@@ -41,18 +42,57 @@ def teach(
     from head_vision.cli import room_commands
 
     choices = Choices(head, camera=camera, joints=joints)
-    findings = room_commands.teach(store, source, choices, calibration, fov, replace)
+    findings = room_commands.teach(store, source, choices, calibration, fov, replace, add)
     info(store)
     print(*findings, sep="\n")
 
 
 @app.command()
-def undo(store: Path) -> None:
-    """Take back the last change that was accepted into the room."""
-    from persistent_bg import BackgroundStore
+def accept(store: Path, source: Frames, camera: Topic = "", joint: Joints = None) -> None:
+    """Make what is foreground in the last frame a part of the room."""
+    from collections import deque
+
+    from head_core import InputError
+    from head_vision.cli import room_commands
+    from persistent_bg import BackgroundStore, ForegroundDetector
+    from persistent_bg.maintenance import edits
 
     with BackgroundStore.open(store, writable=True) as room:
-        print(f"undid {room.undo()}")
+        frames = room_commands.Recording(source, camera, options.angles(joint)).pictures(room)
+        picture, lack = deque(frames, maxlen=1)[0]
+        if lack:
+            raise InputError(lack)
+        found = ForegroundDetector(room).detect(picture.image, picture.joints)
+        print(edits.accept(room, picture.image, found) or f"nothing in {picture.name} is foreground")
+
+
+@app.command()
+def undo(
+    store: Path,
+    change: Annotated[int | None, typer.Argument(help="As `info` lists it. Default: the last.")] = None,
+) -> None:
+    """Take back a change that was accepted or absorbed into the room."""
+    from persistent_bg import BackgroundStore
+    from persistent_bg.maintenance import edits
+
+    with BackgroundStore.open(store, writable=True) as room:
+        print(f"undid {edits.undo(room, change)}")
+
+
+@app.command()
+def forget(
+    store: Path,
+    activity: Annotated[bool, typer.Option("--activity", help="Also clear the activity map.")] = False,
+) -> None:
+    """Drop what the store has learnt by itself. What was taught or accepted stays."""
+    from persistent_bg import BackgroundStore
+    from persistent_bg.maintenance import edits
+
+    with BackgroundStore.open(store, writable=True) as room:
+        images, changes = edits.forget(room, activity)
+        print(
+            f"forgot {images} learnt images and {changes} absorbed changes{', and the activity' * activity}"
+        )
 
 
 @app.command()
@@ -68,7 +108,7 @@ def info(
     from head_vision.report import drawing
     from persistent_bg import BackgroundStore
     from persistent_bg.memory.keyframes import Keyframes
-    from persistent_bg.memory.panorama import panorama as stitch
+    from persistent_bg.memory.panorama import taught_panorama
 
     with BackgroundStore.open(store) as room:
         camera, records = room.camera, room.records()
@@ -84,11 +124,17 @@ def info(
         for name in records[0].joints if records else ():
             angles = np.degrees([record.joints[name] for record in records])
             print(f"{name}: {angles.min():.1f}° to {angles.max():.1f}°")
+        if (zooms := {round(record.zoom, 2) for record in records}) - {1}:
+            print(f"zoom: {min(zooms):g} to {max(zooms):g}")
+        if learnt := sum(record.learnt for record in records):
+            print(f"{learnt} of the images were learnt")
+        for change in room.changes():
+            print(change)
         print(f"identity: {room.identity}")
         print(f"activity: {room.activity()[0].max():.0f} s in the most watched direction")
         if panorama:
             files.claim(panorama, overwrite, store)
-            files.write_image(panorama, drawing.taught_part(stitch(Keyframes(room), 1080)))
+            files.write_image(panorama, drawing.taught_part(taught_panorama(Keyframes(room))[0]))
 
 
 @app.command()
@@ -105,7 +151,7 @@ def locate(
     from persistent_bg import BackgroundStore, Localizer
 
     with BackgroundStore.open(store) as room:
-        localizer = Localizer(room, **options.settings(settings, set_))
+        localizer = Localizer(room, **options.settings(settings, set_, "localizer"))
         room_commands.locate(localizer, room_commands.Recording(source, camera, options.angles(joint)))
 
 
@@ -127,10 +173,34 @@ def detect(
     from persistent_bg import BackgroundStore, ForegroundDetector
 
     with BackgroundStore.open(store) as room:
-        detector = ForegroundDetector(room, **options.settings(settings, set_))
+        detector = ForegroundDetector(room, **options.settings(settings, set_, "detector"))
         files.claim(out, overwrite, source, store, folder=True)
         room_commands.detect(
             detector, room_commands.Recording(source, camera, options.angles(joint)), out, overlays
+        )
+
+
+@app.command()
+def light(
+    store: Path,
+    source: Frames,
+    out: Annotated[
+        Path | None, typer.Option(help="Folder for the frames, corrected to the taught light.")
+    ] = None,
+    camera: Topic = "",
+    joint: Joints = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Print each frame's kind of light and time of day as CSV, from the stored appearances."""
+    from head_vision import files
+    from head_vision.cli import room_commands
+    from persistent_bg import BackgroundStore, ForegroundDetector
+
+    with BackgroundStore.open(store) as room:
+        if out:
+            files.claim(out, overwrite, source, store, folder=True)
+        room_commands.light(
+            ForegroundDetector(room), room_commands.Recording(source, camera, options.angles(joint)), out
         )
 
 
@@ -141,6 +211,7 @@ def activity(
     *,
     out: Annotated[Path, typer.Option(help="A picture, or .npy for the shares themselves.")],
     save: Annotated[bool, typer.Option("--save", help="Keep the added activity in the store.")] = False,
+    hour: Annotated[int | None, typer.Option(min=0, max=23, help="Only this hour of the local day.")] = None,
     camera: Topic = "",
     joint: Joints = None,
     overwrite: Overwrite = False,
@@ -152,7 +223,7 @@ def activity(
     from head_vision.cli import room_commands
     from head_vision.report import drawing
     from persistent_bg import ActivityMap, BackgroundStore, ForegroundDetector
-    from persistent_bg.memory.panorama import panorama
+    from persistent_bg.memory.panorama import taught_panorama
 
     files.claim(out, overwrite, store, source)
     with BackgroundStore.open(store, writable=save) as room:
@@ -164,11 +235,18 @@ def activity(
             )
         if save:
             mapped.save()
+        at_hour = None if hour is None else mapped.share_at_hour(hour)
+        share = mapped.share if at_hour is None else at_hour
         if out.suffix.lower() == ".npy":
-            files.write_array(out, mapped.share)
+            files.write_array(out, share)
         else:
-            files.write_image(out, drawing.activity(panorama(detector.memory, 1080), mapped.trusted_share))
-        print(f"the busiest direction held foreground {np.nan_to_num(mapped.share).max():.0%} of the time")
+            picture, window = taught_panorama(detector.memory)
+            drawn = mapped.trusted_share if at_hour is None else at_hour
+            files.write_image(out, drawing.activity(picture, drawn[np.ix_(*window)]))
+        print(f"the busiest direction held foreground {np.nan_to_num(share).max():.0%} of the time")
+        for number, shares in enumerate(mapped.hourly_share):
+            if np.isfinite(shares).any():
+                print(f"  at {number:2} h: {np.nanmax(shares):.0%}")
 
 
 def train(

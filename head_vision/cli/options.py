@@ -27,12 +27,13 @@ def angles(assignments: list[str] | None) -> dict[str, float]:
         raise InputError(f"--joint takes an angle in radians: {error}") from None
 
 
-def settings(file: Path | None, assignments: list[str] | None) -> dict[str, Any]:
-    """Nested. An assignment outranks the file."""
+def settings(file: Path | None, assignments: list[str] | None, group: str = "") -> dict[str, Any]:
+    """Nested. An assignment outranks the file. Names may start with `group`, as they do in a node."""
     from head_core.settings import read_yaml
     from head_vision.runtime.parameters import flatten, nest, pairs
 
-    return nest(flatten(read_yaml(file) if file else {}) | pairs(assignments))
+    given = flatten(read_yaml(file) if file else {}) | pairs(assignments)
+    return nest({str(name).removeprefix(f"{group}."): value for name, value in given.items()})
 
 
 def pixels(given: list[str] | None) -> list[tuple[int, int]]:

@@ -5,6 +5,7 @@ import json
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from head_vision.bags.contents import Choices
 from head_vision.bags.sources import Picture, Source, open_source
 from head_vision.report import drawing
 from head_vision.report.tally import Tally
-from persistent_bg import ActivityMap, BackgroundStore, ForegroundDetector, Localizer
+from persistent_bg import ActivityMap, BackgroundStore, ForegroundDetector, LightMeter, Localizer
 from persistent_bg.memory.results import Foreground
 
 UNKNOWN_GREY = 85
@@ -64,7 +65,7 @@ class Recording:
             found = (
                 Foreground.unknown(size, None, lack)
                 if lack
-                else detector.detect(picture.image, picture.joints)
+                else detector.detect(picture.image, picture.joints, picture.time)
             )
             frames, placed = frames + 1, placed + bool(found.pose)
             occupied, unknown = occupied + bool(found.regions), unknown + (not found.known.any())
@@ -78,39 +79,52 @@ class Recording:
 
 
 def teach(
-    store: Path, path: Path, choices: Choices, calibration: Path | None, fov: float, replace: bool
+    store: Path, path: Path, choices: Choices, calibration: Path | None, fov: float, replace: bool, add: bool
 ) -> list[str]:
     """Returns where the lens and the angles came from, and how well the store knows its own frames."""
-    from persistent_bg.teaching.recording import teach as teach_from
+    from persistent_bg.teaching import recording
 
     if calibration and fov:
         raise InputError("give either --calibration or --fov")
+    if add and (calibration or fov or replace):
+        raise InputError(
+            "--add keeps the store and its lens, so it takes no --calibration, --fov or --replace"
+        )
     left_out = Tally()
-    with open_source(path, choices) as source:
+    with open_source(path, choices) as source, ExitStack() as stack:
+        room = stack.enter_context(BackgroundStore.open(store, True, camera=source.camera)) if add else None
         camera = Camera.load(calibration) if calibration else None if fov else source.camera
-        by_joints = source.has_joints and bool(camera or fov)
+        by_joints = source.has_joints and (
+            room.homed or bool(room.head) if add and room is not None else bool(camera or fov)
+        )
         needed = (source.head or Head.pan_tilt()).carriers if by_joints else []
 
-        def frames() -> Iterator[tuple[np.ndarray, dict[str, float] | None]]:
+        def frames() -> Iterator[recording.Given]:
             for picture in with_progress(source):
                 left_out.add(lack := _lacking(needed, picture))
                 if not lack:
-                    yield picture.image, picture.joints if by_joints else None
+                    yield picture.image, picture.joints if by_joints else None, picture.clock
 
         try:
-            taught = teach_from(
-                store,
-                frames(),
-                camera,
-                source.head,
-                homed=source.homed,
-                field_of_view=np.radians(fov) or None,
-                replace=replace,
-            )
+            if room is None:
+                field = np.radians(fov) or None
+                taught = recording.teach(
+                    store,
+                    frames(),
+                    camera,
+                    source.head,
+                    homed=source.homed,
+                    field_of_view=field,
+                    replace=replace,
+                )
+            else:
+                if by_joints and source.head:
+                    room.check_head(source.head)
+                taught = recording.teach_more(room, frames(), homed=source.homed)
         except InputError as error:
             raise InputError("\n  ".join([str(error), *left_out.lines()])) from None
     lines = [f"lens: {taught.lens}"]
-    if source.joints and not by_joints:
+    if source.joints and not by_joints and not add:
         why = (
             "it has no calibration"
             if source.has_joints
@@ -126,15 +140,19 @@ def teach(
 def locate(localizer: Localizer, recording: Recording) -> None:
     table = csv.writer(sys.stdout, lineterminator="\n")
     solved = localizer.memory.head.profile.solved
-    table.writerow(map(_as_text, ["frame", *solved, *(f"{name}_deviation" for name in solved), "reason"]))
+    table.writerow(
+        map(_as_text, ["frame", *solved, *(f"{name}_deviation" for name in solved), "reason", "zoom"])
+    )
     for picture, lack in recording.pictures(localizer.memory.store):
         if pose := None if lack else localizer.locate(picture.image, picture.joints):
             angles = np.degrees(
                 [*(pose.joints[name] for name in solved), *np.sqrt(pose.covariance.diagonal())]
             )
-            table.writerow([_as_text(picture.name), *(f"{angle:.3f}" for angle in angles), ""])
+            table.writerow(
+                [_as_text(picture.name), *(f"{angle:.3f}" for angle in angles), "", f"{pose.zoom:.3f}"]
+            )
         else:
-            table.writerow([_as_text(picture.name), *[""] * 4, lack or localizer.reason])
+            table.writerow([_as_text(picture.name), *[""] * 4, lack or localizer.reason, ""])
 
 
 def detect(detector: ForegroundDetector, recording: Recording, out: Path, overlays: bool) -> None:
@@ -156,6 +174,7 @@ def detect(detector: ForegroundDetector, recording: Recording, out: Path, overla
         entry = {
             "frame": picture.name,
             "joints": found.pose and found.pose.joints,
+            "zoom": found.pose and found.pose.zoom,
             "regions": [asdict(region) for region in found.regions],
             "reason": found.reason,
         }
@@ -166,8 +185,25 @@ def detect(detector: ForegroundDetector, recording: Recording, out: Path, overla
 def add_activity(activity: ActivityMap, detector: ForegroundDetector, recording: Recording) -> None:
     last = None
     for picture, found in recording.detections(detector):
-        activity.add(found, 0 if last is None else min(max(picture.time - last, 0), LONGEST_DURATION))
+        activity.add(
+            found, 0 if last is None else min(max(picture.time - last, 0), LONGEST_DURATION), picture.clock
+        )
         last = picture.time
+
+
+def light(detector: ForegroundDetector, recording: Recording, out: Path | None) -> None:
+    meter, table = LightMeter(detector.memory.store), csv.writer(sys.stdout, lineterminator="\n")
+    table.writerow(["frame", "kind", "appearance", "hour", "hour_deviation", "reason"])
+    for index, (picture, lack) in enumerate(recording.pictures(detector.memory.store)):
+        found = None if lack else detector.detect(picture.image, picture.joints, picture.time)
+        if not (found and found.pose and detector.memory.nearest(found.pose.aim)):
+            table.writerow([_as_text(picture.name), *[""] * 4, found.reason if found else lack])
+            continue
+        read = meter.read(picture.image, found)
+        times = ("" if each is None else f"{each:.1f}" for each in (read.hour, read.deviation))
+        table.writerow([_as_text(picture.name), read.kind, read.appearance, *times, read.reason])
+        if out:
+            files.write_image(out / f"{index:06d}_{picture.name}.png", meter.correct(picture.image, found))
 
 
 def with_progress(source: Source) -> Iterator[Picture]:

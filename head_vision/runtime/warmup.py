@@ -93,9 +93,10 @@ def foreground() -> None:
 
 
 def activity() -> None:
+    from persistent_bg.memory.aim import Aim
     from persistent_bg.memory.sphere import in_view
 
-    in_view(CAMERA, np.eye(3), 180)
+    in_view(CAMERA, Aim(np.eye(3)), 180)
 
 
 def everything() -> None:

@@ -18,11 +18,12 @@ from head_vision.runtime.operations import (
     SetBoolRequest,
     StandardResponse,
 )
-from head_vision.runtime.stage import Goal, GoalError, Port
+from head_vision.runtime.stage import OK, Goal, GoalError, Port
 from head_vision.runtime.store_stage import StoreSettings, StoreStage
-from persistent_bg import ActivityMap, BackgroundStore, Localizer
+from persistent_bg import ActivityMap, BackgroundMaintainer, BackgroundStore, Localizer
 from persistent_bg.localization.same_room import Finding, check_view
-from persistent_bg.memory.maintenance import Maintenance, MaintenanceSettings
+from persistent_bg.maintenance import edits
+from persistent_bg.maintenance.maintainer import MaintenanceSettings
 from persistent_bg.memory.panorama import panorama
 from persistent_bg.memory.results import Foreground
 from persistent_bg.memory.sphere import directions
@@ -70,7 +71,7 @@ class Activity(StoreStage[Settings]):
             self._save()
         self._map = ActivityMap(store, self.settings.half_life or None)
         self._sweep, self._joined_sweep = Sweep(store), 0
-        self._maintenance = Maintenance(store, **self.settings.upkeep.model_dump())
+        self._maintainer = BackgroundMaintainer(store, **self.settings.upkeep.model_dump())
         self._last, self._saved_at, self._drawn_at = None, None, -PICTURE_PERIOD
 
     def warm(self) -> None:
@@ -83,15 +84,13 @@ class Activity(StoreStage[Settings]):
         found = results.to_foreground(frame.parts, frame.joints)
         stamp = frame.stamp
         if self._last:
-            self._map.add(found, min(stamp - self._last[0], LONGEST_DURATION) / SECOND)
+            self._map.add(found, min(stamp - self._last[0], LONGEST_DURATION) / SECOND, stamp / SECOND)
             self._saved_at = stamp if self._saved_at is None else self._saved_at
         self._last = stamp, found
-        if (
-            self._maintenance.is_due(found, stamp / SECOND)
-            and found.pose
-            and (image := self._image_at(stamp)) is not None
-        ):
-            self._maintenance.refresh(image, found.pose)
+        for change in self._maintainer.observe(lambda: self._image_at(stamp), found, stamp / SECOND):
+            self.port.log(
+                OK, f"{change}: a region of {change.box[2]}×{change.box[3]} pixels; undo_change takes it back"
+            )
         if self._saved_at is not None and stamp - self._saved_at >= self.settings.save_period * SECOND:
             self._save()
         if stamp - self._drawn_at >= PICTURE_PERIOD:
@@ -139,17 +138,17 @@ class Activity(StoreStage[Settings]):
         return AddViewResponse(confirmed=self._sweep.add(pixels, joints), views=len(store))
 
     async def accept_change(self, _: Goal[Empty, Empty]) -> StandardResponse:
-        self._needed_store()
+        store = self._needed_store()
         older = self._last
         stamp, found = await self.until(
             lambda: self._last if self._last is not older else None, 3, "new result of foreground_detection"
         )
         if (image := self._image_at(stamp)) is None:
             raise GoalError("unavailable", "the image of the last result is gone")
-        return StandardResponse(message=f"{self._maintenance.accept(image, found)} views changed")
+        return StandardResponse(message=str(edits.accept(store, image, found) or "nothing is foreground"))
 
     async def undo_change(self, _: Goal[Empty, Empty]) -> StandardResponse:
-        return StandardResponse(message=f"undid {self._needed_store().undo()}")
+        return StandardResponse(message=f"undid {edits.undo(self._needed_store())}")
 
     async def freeze(self, goal: Goal[SetBoolRequest, Empty]) -> StandardResponse:
         self._needed_store().freeze(goal.request.data)
@@ -197,7 +196,7 @@ class Activity(StoreStage[Settings]):
 
     def _draw(self, stamp: int) -> None:
         assert self._map
-        room, port = self._maintenance.memory, self.port
+        room, port = self._maintainer.memory, self.port
         header = convert.header(stamp, room.head.profile.base)
         if self.has_subscribers(topics.ACTIVITY_IMAGE):
             with room.current():

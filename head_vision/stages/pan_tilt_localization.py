@@ -113,7 +113,7 @@ class Localization(StoreStage[Settings]):
         starts = [joints] if all(name in joints for name in solved) else []
         starts += [joints | {name: self._pose.joints[name] for name in solved}] if self._pose else []
         for near in starts if self._localizer.method.tracks else ():
-            if pose := self._localizer.track(image, near):
+            if pose := self._localizer.track(image, near, self._pose.zoom if self._pose else 1.0):
                 return pose
         if self._pose is None and frame.stamp - self._searched_at < CHECK_PERIOD:
             return None

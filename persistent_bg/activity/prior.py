@@ -3,8 +3,9 @@
 import cv2
 import numpy as np
 
+from persistent_bg.memory.aim import Aim
 from persistent_bg.memory.keyframes import Keyframes
-from persistent_bg.memory.sphere import cell_of
+from persistent_bg.memory.sphere import look_up
 
 TYPICAL_SHARE = 0.02  # a direction with this share of foreground is swayed neither way
 TRUSTED_AFTER = 30.0  # seconds of looking
@@ -20,7 +21,7 @@ class ActivityPrior:
         self._memory, self._strength, self._fingerprint = memory, strength, ""
         self._map: np.ndarray | None = None
 
-    def log_odds(self, rotation: np.ndarray) -> np.ndarray | float:
+    def log_odds(self, aim: Aim) -> np.ndarray | float:
         """For each cell of a camera's image."""
         memory = self._memory
         if self._strength and self._fingerprint != memory.fingerprint:
@@ -33,6 +34,6 @@ class ActivityPrior:
             )
         if self._map is None:
             return 0.0
-        x, y = memory.cameras.rays[:, 2::4, 2::4]
-        rays = np.dstack([x, y, np.ones_like(x)]) @ rotation.T
-        return cv2.resize(self._map[cell_of(rays, len(self._map))], memory.cameras.cells.size)
+        return cv2.resize(
+            look_up(self._map, memory.cameras.rays[:, 2::4, 2::4], aim), memory.cameras.cells.size
+        )

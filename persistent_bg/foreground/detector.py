@@ -6,19 +6,24 @@ import cv2
 import numpy as np
 
 from head_core.head import Joints
-from head_core.images import check_image, to_rgb
 from persistent_bg.activity.prior import ActivityPrior
-from persistent_bg.foreground import random_field
+from persistent_bg.foreground import random_field, verification
 from persistent_bg.foreground.features import FieldFeatures
 from persistent_bg.foreground.history import RegionHistory
 from persistent_bg.foreground.methods import METHODS
 from persistent_bg.foreground.regions import find_regions
 from persistent_bg.foreground.settings import FEATURES, ForegroundSettings
-from persistent_bg.localization.localizer import Localizer
+from persistent_bg.foreground.zones import parse_zones, zone_map
+from persistent_bg.localization.localizer import BLANK, Localizer, is_blank
+from persistent_bg.memory.query import Query
 from persistent_bg.memory.results import Foreground, Pose
+from persistent_bg.memory.sphere import look_up
 from persistent_bg.memory.store import BackgroundStore
 
-WHOLE_SCENE = 0.75  # more foreground than this share is a covered lens or another room
+# More foreground than this share is a covered lens, or a new light or room; the second is for an image whose
+# structure contradicts the room's.
+WHOLE_SCENE, MUCH_OF_SCENE = 0.75, 0.3
+CELL_SWAY, REGION_SWAY = 1.6, 8.0  # log odds between the least and the highest sensitivity
 
 
 class ForegroundDetector:
@@ -32,40 +37,60 @@ class ForegroundDetector:
         self._method = METHODS[self.settings.preset](self.localizer, self.settings)
         self._prior = ActivityPrior(self.memory, self._method.prior_strength)
         self._history = RegionHistory(store.camera)
+        self.region_weights = self.settings.load_region_weights()
+        self._ignored = zone_map(zones) if (zones := parse_zones(self.settings.ignore)).size else None
         self._last: Pose | None = None
 
     def detect(
         self, image: np.ndarray, joints: Joints | None = None, time: float | None = None
     ) -> Foreground:
-        """Duhon et al., section III. `joints` may be some degrees off, and the solved ones may be missing."""
-        camera = self.memory.store.camera
+        """Duhon et al., section III. `joints` may be some degrees off, and the solved ones may be missing.
+
+        `time`, in seconds, gives the regions their age and kind.
+        """
+        camera, query = self.memory.store.camera, Query(self.memory.store, image)
+        keenness = self.settings.sensitivity - 0.5
         with self.memory.current():
-            pose, measured = self.measure(image, joints)
+            pose, measured = self.measure(query, joints)
             if pose is None:
                 return Foreground.unknown(camera.size, None, self.localizer.reason)
             if measured is None or not measured.known.any():
                 return Foreground.unknown(camera.size, pose, "the camera looks where nothing was taught")
-            scores = random_field.decode(measured, self.weights, self._prior.log_odds(pose.rotation))
-        scores[~measured.known] = -1
-        if np.count_nonzero(scores > 0) > WHOLE_SCENE * scores.size:
-            reason = "most of the image differs: the lens is covered, or the room or its light is new"
+            prior = self._prior.log_odds(pose.aim) + CELL_SWAY * keenness
+        scores = random_field.decode(measured, self.weights, prior)
+        if reason := self._why_blind(query, scores):
             return Foreground.unknown(camera.size, pose, reason)
-        known, reason = np.ones(image.shape[:2], bool), ""
-        if not measured.known.all():
-            known = (
-                cv2.resize(measured.known.view(np.uint8), camera.size, interpolation=cv2.INTER_NEAREST_EXACT)
-                > 0
-            )
-            reason = "a part of the image was not taught"
-        smallest, drop_slivers = self.settings.smallest_region, self._method.drops_slivers
-        mask, regions = find_regions(scores, known, camera, pose.rotation, smallest, drop_slivers)
+        known, reason = self._known(measured.known, pose)
+        scores[~known] = -1
+        verification.verify(scores, measured, self.region_weights, REGION_SWAY * keenness)
+        known = _enlarged(known, camera.size) if reason else np.ones(image.shape[:2], bool)
+        mask, regions = find_regions(scores, known, camera, pose.aim, self.settings.smallest_region)
         return self._history.follow(Foreground(mask, known, regions, pose, reason), measured, time)
 
-    def measure(
-        self, image: np.ndarray, joints: Joints | None = None
-    ) -> tuple[Pose | None, FieldFeatures | None]:
+    def measure(self, query: Query, joints: Joints | None = None) -> tuple[Pose | None, FieldFeatures | None]:
         """The pose, and the features that the field decodes or is trained on."""
-        image = check_image(image, "image", self.memory.store.camera.size)
-        small = to_rgb(self.memory.cameras.shrink(image))
-        pose = self._last = self._method.place(image, small, joints or {}, self._last)
-        return pose, self._method.compare(small, pose) if pose else None
+        pose = self._last = self._method.place(query, joints or {}, self._last)
+        return pose, self._method.compare(query, pose) if pose else None
+
+    def _why_blind(self, query: Query, scores: np.ndarray) -> str:
+        if self._method.is_contradicted and is_blank(query):
+            return BLANK
+        if (
+            np.count_nonzero(scores > 0)
+            > (MUCH_OF_SCENE if self._method.is_contradicted else WHOLE_SCENE) * scores.size
+        ):
+            return "most of the image differs: the lens is covered, or the room or its light is new"
+        return ""
+
+    def _known(self, taught: np.ndarray, pose: Pose) -> tuple[np.ndarray, str]:
+        reason = "" if taught.all() else "a part of the image was not taught"
+        if (
+            self._ignored is None
+            or not (ignored := look_up(self._ignored, self.memory.cameras.rays, pose.aim)).any()
+        ):
+            return taught, reason
+        return taught & ~_enlarged(ignored, taught.shape[::-1]), reason or "a part of the image is ignored"
+
+
+def _enlarged(mask: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    return cv2.resize(mask.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT).view(bool)

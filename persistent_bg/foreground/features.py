@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from head_core.simd import inline, kernel
-from persistent_bg.foreground import illumination
-from persistent_bg.foreground.view_synthesis import DARK, SynthesizedView
+from persistent_bg.foreground import illumination, spread
+from persistent_bg.foreground.view_synthesis import SynthesizedView
+from persistent_bg.memory.light import DARK
 
 # Each feature with the sign that its weight must have. Left free, they fit the training rooms and fail in
 # others.
@@ -21,6 +22,9 @@ NAMES = {
 EDGE_NAMES = ("bias", "no_new_edge")
 # Changes at which a feature is one half, as shares of the brightness; the tint's grows with its noise.
 HALF_BRIGHTNESS, HALF_TINT, HALF_EDGE = 0.25, 0.07, 0.05
+# Squared Mahalanobis distances under a place's learnt spread, at which a change is half forgiven, and at which
+# it is half surprising; and the share of the way to full evidence that a surprise moves a cell.
+HALF_USUAL, HALF_SURPRISING, SURPRISE = 12.0, 50.0, 0.5
 NEARLY_WHITE, BRIGHTEST_CLIPPED = 0.98, 1.5  # shares of the stored white: what was clipped, and may have been
 
 
@@ -33,6 +37,8 @@ class FieldFeatures:
     difference: np.ndarray | None = None  # in grey levels, summed over the colours
     seen: np.ndarray | None = None  # the image's colour planes
     expected: np.ndarray | None = None  # those of the empty room
+    residuals: np.ndarray | None = None  # their difference, with the local light taken out
+    distances: np.ndarray | None = None  # of those, as `spread.distances`
 
 
 def measure(seen: np.ndarray, synthesized: SynthesizedView) -> FieldFeatures:
@@ -40,15 +46,20 @@ def measure(seen: np.ndarray, synthesized: SynthesizedView) -> FieldFeatures:
     expected, known = synthesized.colours, synthesized.known
     lit_by = illumination.estimate(seen, expected, known, synthesized.clipped_at)
     cells = np.empty((len(NAMES), *known.shape), np.float32)
-    ratios = np.empty_like(seen)
-    difference = np.zeros_like(seen[0])
-    flat = [part.reshape(len(part), -1) for part in (seen, expected, lit_by.gains, ratios, cells)]
+    ratios, residuals, difference = np.empty_like(seen), np.empty_like(seen), np.zeros_like(seen[0])
+    flat = [part.reshape(len(part), -1) for part in (seen, expected, lit_by.gains, ratios, residuals, cells)]
     _compare(*flat, synthesized.clipped_at, lit_by.noise.ravel(), difference.ravel())
-    cells[1:3] *= lit_by.unclipped
     cells[0], cells[3], cells[4], cells[5] = 1, lit_by.agreement, lit_by.proven, lit_by.unchanged
+    distances = None
+    if synthesized.spread is not None:
+        distances = spread.distances(residuals, expected, synthesized.spread)
+        _weigh_by_spread(distances.ravel(), flat[-1])
+    cells[1:3] *= lit_by.unclipped
     edges = np.ones((2, len(EDGE_NAMES), *known.shape), np.float32)
     _edge_features(ratios, edges)
-    return FieldFeatures(cells, edges[0, :, :, :-1], edges[1, :, :-1], known, difference, seen, expected)
+    return FieldFeatures(
+        cells, edges[0, :, :, :-1], edges[1, :, :-1], known, difference, seen, expected, residuals, distances
+    )
 
 
 @inline
@@ -63,18 +74,19 @@ def _compare(
     expected: np.ndarray,
     gains: np.ndarray,
     ratios: np.ndarray,
+    residuals: np.ndarray,
     cells: np.ndarray,
     whites: np.ndarray,
     noise: np.ndarray,
     difference: np.ndarray,
 ) -> None:
-    """Fills the ratios under the local light, the features of brightness and tint, and the difference."""
+    """Fills the ratios and residuals under the local light, the features of brightness and tint, and the difference."""
     f = np.float32
     for channel in range(3):
         values = seen[channel]
         stored = expected[channel]
         gain = gains[channel]
-        ratio = ratios[channel]
+        ratio, residual = ratios[channel], residuals[channel]
         clipped = f(NEARLY_WHITE) * whites[channel]
         for i in range(noise.size):
             value, middle = values[i] + DARK, stored[i] + DARK
@@ -86,11 +98,25 @@ def _compare(
             )
             lit = min(middle * gain[i], f(255) + DARK)
             ratio[i], difference[i] = value / lit, difference[i] + abs(value - lit)
+            residual[i] = (value - lit) / gain[i]
     red, green, blue, brightness, tint = ratios[0], ratios[1], ratios[2], cells[1], cells[2]
     for i in range(noise.size):
         brightness[i] = _level(abs(green[i] - f(1)) / max(green[i], f(1)), f(HALF_BRIGHTNESS))
         hue = max(abs(red[i] - green[i]), abs(blue[i] - green[i])) / max(red[i], green[i], blue[i])
         tint[i] = _level(hue, f(HALF_TINT) + f(3) * noise[i])
+
+
+@kernel
+def _weigh_by_spread(distances: np.ndarray, cells: np.ndarray) -> None:
+    """A change counts for less where the room often shows one like it, and for more where the room is calm."""
+    f, brightness, tint, agreement = np.float32, cells[1], cells[2], cells[3]
+    for i in range(distances.size):
+        is_learnt = distances[i] >= 0
+        unusual = _level(distances[i], f(HALF_USUAL)) if is_learnt else f(1)
+        surprise = f(SURPRISE) * _level(distances[i], f(HALF_SURPRISING)) if is_learnt else f(0)
+        brightness[i] = surprise + (f(1) - surprise) * unusual * brightness[i]
+        tint[i] = surprise + (f(1) - surprise) * unusual * tint[i]
+        agreement[i] *= f(1) - surprise
 
 
 @kernel

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from head_core.simd import kernel
-from persistent_bg.foreground.view_synthesis import DARK
+from persistent_bg.memory.light import DARK
 
 # Changes of light are log ratios, of the image against the synthesized room.
 CLIPPED = 250  # grey levels

@@ -6,6 +6,7 @@ import numpy as np
 from head_core.images import to_grey
 from head_core.simd import kernel
 from persistent_bg.foreground.features import FieldFeatures
+from persistent_bg.memory.aim import Aim
 from persistent_bg.memory.keyframes import Keyframes
 
 NAMES, EDGE_NAMES = {"bias": -1, "ssd": 1}, ("bias",)
@@ -13,15 +14,13 @@ PATCHES, PATCH, SEARCH = 1000, 4, 6  # half a patch and the search range, in pix
 SSD_PATCH = (3, 3)
 
 
-def measure(
-    memory: Keyframes, image: np.ndarray, rotation: np.ndarray, local_matching: bool
-) -> FieldFeatures:
+def measure(memory: Keyframes, image: np.ndarray, aim: Aim, local_matching: bool) -> FieldFeatures:
     """Compares the intensity of a shrunk image with the closest view, first turned to the estimated pose."""
-    grey, keyframes = to_grey(image).astype(np.float32), memory.nearest(rotation)
+    grey, keyframes = to_grey(image).astype(np.float32), memory.nearest(aim)
     height, width = grey.shape
     stored = np.full_like(grey, np.nan)
     if keyframes:
-        maps = memory.camera.remapping(memory.cameras.small, rotation.T @ keyframes[0].pose[:3, :3])
+        maps = memory.camera.remapping(memory.cameras.small, keyframes[0].aim.to(aim))
         stored = cv2.remap(
             memory.preview(keyframes[0]).astype(np.float32), *maps, cv2.INTER_LINEAR, borderValue=np.nan
         )

@@ -5,9 +5,9 @@ import numpy as np
 
 from head_core import Camera
 from head_core.geometry import unit
+from persistent_bg.memory.aim import Aim
 from persistent_bg.memory.results import Region
 
-SLIVER = 0.025  # share of the image's width below which a long region is a trace of a depth edge
 LARGE_HOLE = 0.01  # share of a region. Smaller holes are filled
 SCORE_CLIP = 3  # nats, so that enlarging puts an outline midway between two sure cells
 
@@ -16,9 +16,8 @@ def find_regions(
     scores: np.ndarray,
     known: np.ndarray,
     camera: Camera,
-    rotation: np.ndarray,
+    aim: Aim,
     smallest: float,
-    drop_slivers: bool,
 ) -> tuple[np.ndarray, tuple[Region, ...]]:
     """The mask at the camera's size, and its regions of more than the share `smallest`, the largest first."""
     mask, regions = np.zeros(known.shape, bool), []
@@ -30,7 +29,7 @@ def find_regions(
         outline = outlines[index]
         moments = cv2.moments(outline)
         extent = moments["m00"]
-        if extent <= smallest * mask.size or (drop_slivers and _is_sliver(outline, extent, camera.width)):
+        if extent <= smallest * mask.size:
             continue
         holes = [outlines[hole] for hole in np.flatnonzero(nesting[0, :, 3] == index)]
         large_holes = [hole for hole in holes if cv2.contourArea(hole) > LARGE_HOLE * extent]
@@ -43,10 +42,5 @@ def find_regions(
         mask[box] |= own
         if area := int(np.count_nonzero(own)):
             ray = camera.rays((moments["m10"] / extent, moments["m01"] / extent))
-            regions.append(Region((x, y, width, height), area, rotation @ unit(ray)))
+            regions.append(Region((x, y, width, height), area, unit(aim.to_base @ ray)))
     return mask, tuple(sorted(regions, key=lambda region: -region.area))
-
-
-def _is_sliver(outline: np.ndarray, area: float, image_width: int) -> bool:
-    length = cv2.arcLength(outline, True) / 2
-    return area / length < min(SLIVER * image_width, length / 8)

@@ -11,6 +11,7 @@ from head_core.head import Joints
 from persistent_bg.foreground.detector import ForegroundDetector
 from persistent_bg.foreground.features import FieldFeatures
 from persistent_bg.foreground.random_field import Weights, decode
+from persistent_bg.memory.query import Query
 
 NOT_GIVEN = -1
 MOST_CELLS = 2_500_000  # a handful of weights needs no more
@@ -32,7 +33,7 @@ def examples(
         if labels.shape != image.shape[:2]:
             raise InputError(f"the labels have shape {labels.shape}, but their image {image.shape[:2]}")
         with detector.memory.current():
-            _, features = detector.measure(image, joints)
+            _, features = detector.measure(Query(detector.memory.store, image), joints)
         if features:
             foreground, missing = (
                 cv2.resize(part.astype(np.float32), features.known.shape[::-1], interpolation=cv2.INTER_AREA)

@@ -1,16 +1,21 @@
 """Synthesizes what the empty room should look like from a pose."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from head_core.simd import inline, kernel
+from persistent_bg.foreground import spread
+from persistent_bg.memory.aim import Aim, spaced
 from persistent_bg.memory.exposure import exposure_gain
-from persistent_bg.memory.keyframes import Keyframe, Keyframes
-from persistent_bg.memory.sphere import spaced
+from persistent_bg.memory.keyframe import Keyframe
+from persistent_bg.memory.keyframes import Keyframes
+from persistent_bg.memory.lens import through_lens
+from persistent_bg.memory.query import Query
+from persistent_bg.memory.results import Pose
 
-DARK = np.float32(12)  # grey levels added before a logarithm, so that black stays finite and quiet
 HARMLESS_SHIFT = 2.0  # pixels by which a point at one metre moves
 MOST_VIEWS, RIVALS = 8, 4  # that fill the picture, and that may also replace what is filled
 GAIN_SAMPLES = 300  # pixels at the most, which fix a median to a fraction of a percent
@@ -19,6 +24,10 @@ BETTER = 0.8  # share of the mismatch that a rival must stay under
 SMEAR_GAIN = 1.01  # factor by which a longer smear must fit better
 BESIDE = np.radians(3.6)  # a view this near to another shows nothing more
 CLOSE_ENOUGH = 24  # grey levels, summed over the colours
+OTHER_LIGHTS = 2  # further appearances of the best place that may stand in for it
+# Mismatches of light, against the best keyframe's: up to which another is a rival, and up to which it may fill.
+ALIKE_LIGHT, USABLE_LIGHT = 0.04, 0.12
+SENSOR_RIM = 0.012  # share of the width
 BLUR_LENGTHS = (2, 3, 5, 7)  # cells
 # An even length has half a cell at each end, so that it stays centred.
 SMEARS = {n: np.convolve(np.ones(n) / n, 1 if n % 2 else (0.5, 0.5)) for n in (1, *BLUR_LENGTHS)}
@@ -29,26 +38,32 @@ class SynthesizedView:
     colours: np.ndarray  # (3, height, width), under the image's exposure and white balance
     known: np.ndarray
     clipped_at: np.ndarray  # (3,): where the stored white lies now
+    spread: np.ndarray | None = None  # (6, height, width) under that exposure, and negative where not learnt
+    keyframe: Keyframe | None = None  # the one that suits the image best
 
 
-def synthesize(memory: Keyframes, pose: np.ndarray, seen: np.ndarray) -> SynthesizedView:
-    """The colour planes that the cells of `seen` should have.
+def synthesize(memory: Keyframes, query: Query, pose: Pose) -> SynthesizedView:
+    """The colour planes that the image's cells should have.
 
-    The nearest views are warped through their depth and fill the picture in turn. Where two can
-    differ, by parallax or by being other appearances, each cell takes the one nearer to `seen`.
+    The nearest views in the most alike light are warped through their depth and fill the picture in turn.
+    Where two can differ, by parallax or by being other appearances, each cell takes the one nearer to the
+    image.
     """
+    seen, unlike = query.planes, memory.by_light(query, pose.aim)
     expected, known = np.zeros_like(seen), np.zeros(seen.shape[1:], bool)
-    keyframes, white = memory.nearest(pose[:3, :3]), np.full(3, 255, np.float32)
-    for rank, keyframe in enumerate(_spread(keyframes)):
+    keyframes, white, spreads = _choose(unlike), np.full(3, 255, np.float32), None
+    for rank, keyframe in enumerate(keyframes):
         same_view = keyframe.record.view == keyframes[0].record.view
-        rival = same_view or (rank < RIVALS and memory.may_have_parallax(keyframe))
+        is_alike = unlike[keyframe] < unlike[keyframes[0]] + ALIKE_LIGHT
+        rival = is_alike and (same_view or (rank < RIVALS and memory.may_have_parallax(keyframe)))
         if known.all() and not rival:
-            break
+            continue
         settled = known
         if rival and rank:  # only what the views so far got wrong is drawn again
             wrong = _mismatch(seen, expected)
             settled = known & (cv2.dilate(wrong, None) < CLOSE_ENOUGH)
-        colours, inside = render(memory, keyframe, pose, settled)
+        colours, sources = render(memory, keyframe, pose, settled)
+        inside = sources >= 0
         # Each view has its own exposure. The overlap with the others tells it best, unless
         # it is another appearance, which shows something else there.
         shared = inside[::4, ::4] & known[::4, ::4]
@@ -69,27 +84,39 @@ def synthesize(memory: Keyframes, pose: np.ndarray, seen: np.ndarray) -> Synthes
         elif rival:
             taken |= inside & ~settled & (_mismatch(seen, colours) < BETTER * wrong)
         np.copyto(expected, colours, where=taken)
+        if (stored := memory.spread(keyframe)) is not None:
+            spreads = spread.unlearnt(known.shape) if spreads is None else spreads
+            spread.gather(stored, sources, taken, gain, spreads)
         known |= inside
+    if learnt := _newest_learnt(unlike, pose.aim, memory.spacing):
+        # What daily life has shown of screens and leaves holds in every light.
+        if learnt is not keyframes[0] and (stored := memory.spread(learnt)) is not None:
+            spreads = spread.unlearnt(known.shape) if spreads is None else spreads
+            spread.widen(stored, render(memory, learnt, pose, ~known)[1], spreads)
     np.minimum(expected, 255, out=expected)
     if not known.all():  # so that the edge of the known is no edge in the picture
         np.copyto(expected, seen, where=~known)
     _blur_like(expected, seen)
-    return SynthesizedView(expected, known, white)
+    return SynthesizedView(expected, known, white, spreads, keyframes[0] if keyframes else None)
 
 
 def render(
-    memory: Keyframes, keyframe: Keyframe, pose: np.ndarray, skipped: np.ndarray
+    memory: Keyframes, keyframe: Keyframe, pose: Pose, skipped: np.ndarray, rays: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One view's colour planes at the cells of a camera, and where it has them.
+    """One view's colour planes along some rays of a camera, by default those of its cells. Also returns the
+    flat index of the view's cell behind each, or -1.
 
     Of `skipped`, every 16th is drawn.
     """
-    camera, depth = memory.camera, memory.inverse_depth(keyframe)
-    into_view = keyframe.pose[:3, :3].T @ np.column_stack([pose[:3, :3], pose[:3, 3] - keyframe.pose[:3, 3]])
+    cameras, depth = memory.cameras, memory.inverse_depth(keyframe)
+    moved = np.column_stack([pose.aim.to_base, pose.position - keyframe.pose[:3, 3]])
+    warp = (memory.camera.matrix @ keyframe.aim.from_base @ moved).astype(np.float32)
     depth = np.zeros((0, 0), np.float32) if depth is None else depth
-    warp, lens = (camera.matrix @ into_view).astype(np.float32), memory.cameras
-    margin = np.array([lens.wide.cx - camera.cx, lens.wide.cy - camera.cy], np.float32)
-    return _render(memory.colour(keyframe), margin, lens.seen, depth, warp, lens.rays, skipped)
+    pinhole = np.array([memory.camera.fx, memory.camera.fy, memory.camera.cx, memory.camera.cy], np.float32)
+    rays = cameras.rays if rays is None else rays
+    return _render(
+        memory.colour(keyframe), cameras.cells.size, pinhole, *cameras.lens, depth, warp, rays, skipped
+    )
 
 
 def _blur_like(expected: np.ndarray, seen: np.ndarray) -> None:
@@ -115,14 +142,24 @@ def _smear(plane: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return plane if size == (1, 1) else cv2.sepFilter2D(plane, -1, SMEARS[size[0]], SMEARS[size[1]])
 
 
-def _spread(keyframes: list[Keyframe]) -> list[Keyframe]:
-    """The nearest view with all its appearances, and then others that are not right beside one already
-    taken."""
-    appearances = [
-        keyframe for keyframe in keyframes[:12] if keyframe.record.view == keyframes[0].record.view
-    ]
-    others = spaced([keyframe.gaze for keyframe in keyframes], BESIDE, MOST_VIEWS)[1:]
-    return list(dict.fromkeys([*appearances, *(keyframes[index] for index in others)]))[:MOST_VIEWS]
+def _choose(unlike: dict[Keyframe, float]) -> list[Keyframe]:
+    """The best keyframe with some other appearances of its view, and then others in a usable light that are
+    not right beside one already taken."""
+    least = next(iter(unlike.values()), 0)
+    keyframes = [keyframe for keyframe, mismatch in unlike.items() if mismatch < least + USABLE_LIGHT]
+    appearances = [keyframe for keyframe in keyframes if keyframe.record.view == keyframes[0].record.view]
+    others = spaced([keyframe.aim for keyframe in keyframes], BESIDE, MOST_VIEWS)[1:]
+    chosen = [*appearances[: 1 + OTHER_LIGHTS], *(keyframes[index] for index in others)]
+    return list(dict.fromkeys(chosen))[:MOST_VIEWS]
+
+
+def _newest_learnt(keyframes: Iterable[Keyframe], aim: Aim, spacing: float) -> Keyframe | None:
+    """Of those that were learnt nearest to an aim."""
+    distances = {keyframe: aim.distance(keyframe.aim) for keyframe in keyframes if keyframe.record.learnt}
+    reach = min(distances.values(), default=0) + spacing / 4
+    return max(
+        (each for each in distances if distances[each] < reach), key=lambda each: each.record.id, default=None
+    )
 
 
 def _mismatch(seen: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -132,21 +169,20 @@ def _mismatch(seen: np.ndarray, expected: np.ndarray) -> np.ndarray:
 @kernel
 def _render(
     image: np.ndarray,
-    margin: np.ndarray,
-    seen: np.ndarray,
+    cells: tuple[int, int],
+    pinhole: np.ndarray,
+    lens: np.ndarray,
+    lens_steps: float,
     depth: np.ndarray,
     warp: np.ndarray,
     rays: np.ndarray,
     skipped: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`warp` (3×4) carries a ray and its inverse depth to a pixel of `image` less its `margin`.
-
-    `seen` marks the pixels of `image` that hold anything, unless it is empty.
-    """
+    """`warp` (3×4) carries a ray and its inverse depth to a pixel of `image`, if that had no lens."""
     rows, columns = skipped.shape
     height, width, _ = image.shape
     colours = np.zeros((3, rows, columns), np.float32)
-    inside = np.zeros((rows, columns), np.bool_)
+    sources = np.full((rows, columns), -1, np.int32)
     us = np.empty(columns, np.float32)
     vs = np.empty(columns, np.float32)
     pixels = image.ravel()
@@ -154,7 +190,9 @@ def _render(
     bottom = np.float32(height - 1.001)
     zero = np.float32(0)
     half = np.float32(0.5)
-    margin_u, margin_v = margin[0], margin[1]
+    fx, fy, cx, cy = pinhole
+    rim = np.float32(SENSOR_RIM * width)
+    cells_across, cells_down = np.float32(cells[0] / width), np.float32(cells[1] / height)
     shift = max(
         abs(warp[0, 3] - width / 2 * warp[2, 3]), abs(warp[1, 3] - height / 2 * warp[2, 3])
     ) + width / 2 * abs(warp[2, 3])
@@ -171,11 +209,13 @@ def _render(
             u, v = us[column], vs[column]
             if depth.size:
                 u, v = _through_depth(depth, warp, u, v, shift)
-            u, v = u + margin_u, v + margin_v
-            if -half <= u <= right + half and -half <= v <= bottom + half:
+            if lens.size:
+                u, v = through_lens(lens, lens_steps, (u - cx) / fx, (v - cy) / fy)
+            # A sensor's border is often dark, so it is compared only with the image's own border.
+            rim_u = min(rim, np.float32(min(column, columns - 1 - column))) - half
+            rim_v = min(rim, np.float32(min(row, rows - 1 - row))) - half
+            if rim_u <= u <= right - rim_u and rim_v <= v <= bottom - rim_v:
                 u, v = min(max(u, zero), right), min(max(v, zero), bottom)
-                if seen.size and not seen[np.uint32(v + half), np.uint32(u + half)]:
-                    continue
                 x, y = np.int32(u), np.int32(v)
                 at = np.uint64(3 * (y * width + x))
                 below = np.uint64(3 * width)
@@ -189,8 +229,9 @@ def _render(
                     d = np.float32(pixels[lower + np.uint64(3)])
                     top = a + across * (b - a)
                     colours[channel, row, column] = top + down * (c + across * (d - c) - top)
-                inside[row, column] = True
-    return colours, inside
+                cell_row, cell_column = np.int32((v + half) * cells_down), np.int32((u + half) * cells_across)
+                sources[row, column] = cell_row * cells[0] + cell_column
+    return colours, sources
 
 
 @inline
@@ -203,8 +244,8 @@ def _through_depth(
     """
     u, v = far_u, far_v
     for _ in range(2):
-        row = min(max(v / 2, 0), depth.shape[0] - 1)
-        column = min(max(u / 2, 0), depth.shape[1] - 1)
+        row = min(v / 2, depth.shape[0] - 1) if v > 0 else 0  # and so for NaN
+        column = min(u / 2, depth.shape[1] - 1) if u > 0 else 0
         near = depth[np.uint32(row), np.uint32(column)]
         if np.isnan(near):  # unmeasured, which matters unless the camera is close to where the view was taken
             return (far_u, far_v) if shift < HARMLESS_SHIFT else (np.float32(np.nan), np.float32(np.nan))

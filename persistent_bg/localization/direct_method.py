@@ -1,6 +1,7 @@
 """The default localization: retrieval, then direct alignment under the head's kinematics."""
 
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -8,8 +9,11 @@ from head_core.geometry import rotation_vector, wrap
 from head_core.head import Joints
 from persistent_bg.localization.retrieval import Retrieval
 from persistent_bg.localization.settings import LocalizationSettings
+from persistent_bg.memory.aim import Aim
 from persistent_bg.memory.direct_alignment import Alignment, ContrastPyramid
-from persistent_bg.memory.keyframes import Keyframe, Keyframes
+from persistent_bg.memory.keyframe import Keyframe
+from persistent_bg.memory.keyframes import Keyframes
+from persistent_bg.memory.query import Query
 from persistent_bg.memory.results import Pose
 
 SAME_ANSWER = np.radians(1.5)
@@ -17,6 +21,8 @@ FINALISTS = 5  # candidates that are aligned at full size
 ROUGH_SHARE = 0.6  # of `least_share`, which a candidate needs at the coarsest level
 RIVAL = 0.7  # share of the best candidate's score from which on a second answer leaves the image unsure
 PLENTY = 10  # tiles of structure that an image must fail to show, to contradict its joints
+TRIED = 4  # keyframes against which a pose is refined, before it is given up
+SAME_ZOOM = 0.004  # a zoom that differs from a view's by less is that view's
 # The image may be turned this far, and ten stored views' errors, in a way that no joint turns.
 OFF_AXIS = np.radians(0.4)
 
@@ -27,7 +33,7 @@ class _Match:
 
     keyframe: Keyframe
     joints: dict[str, float]
-    rotation: np.ndarray
+    aim: Aim
     fit: Alignment
     gain: np.ndarray  # carries a small turn about the view's axes to the solved joints
 
@@ -43,12 +49,12 @@ class DirectMethod:
 
     def prepare(self) -> Retrieval:
         if self._retrieval is None or self._retrieval.indexed is not self.memory.all:
-            self._retrieval = Retrieval(self.memory)
+            self._retrieval = Retrieval(self.memory, self._retrieval.thumbnails if self._retrieval else {})
         return self._retrieval
 
-    def locate(self, grey: np.ndarray, image: ContrastPyramid, start: Joints) -> Pose | None:
-        for candidates in self.prepare().rounds(image, self.memory.pose(start)):
-            poses = self._verify(candidates, image, start)
+    def locate(self, query: Query, start: Joints) -> Pose | None:
+        for candidates in self.prepare().rounds(query.pyramid, self.memory.pose(start)):
+            poses = self._verify(candidates, query, start)
             if len(poses) > 1:
                 self.reason = "the room looks the same in two directions"
                 return None
@@ -56,52 +62,51 @@ class DirectMethod:
                 return poses[0]
         return None
 
-    def refine(self, image: ContrastPyramid, near: Joints, levels: tuple[int, ...] = (2, 1)) -> Pose | None:
-        """The pose against the nearest views, if one of them confirms it."""
-        rotation = self.memory.pose(near)[:3, :3]
-        for keyframe in self.memory.appearances(rotation, views=2):
-            if pose := self._confirm(self._settle(image, keyframe, near, rotation, levels)):
+    def refine(
+        self, query: Query, near: Joints, zoom: float = 1.0, levels: tuple[int, ...] = (2, 1)
+    ) -> Pose | None:
+        """The pose against the nearest views in the most alike light, if one of them confirms it."""
+        aim = Aim(self.memory.pose(near)[:3, :3], zoom)
+        for keyframe in islice(self.memory.by_light(query, aim), TRIED):
+            if pose := self._confirm(self._settle(query.pyramid, keyframe, near, aim, levels)):
                 return pose
         return None
 
-    def contradicts(self, image: ContrastPyramid, joints: Joints) -> bool:
+    def contradicts(self, query: Query, joints: Joints) -> bool:
         """Whether the room has plenty to see at these joints, and the image shows next to none of it."""
-        rotation = self.memory.pose(joints)[:3, :3]
+        aim = Aim(self.memory.pose(joints)[:3, :3])
         fits = [
-            self.memory.align(image, keyframe, joints, rotation, (1,))[1]
-            for keyframe in self.memory.appearances(rotation)
+            self.memory.align(query.pyramid, keyframe, joints, aim, (1,))[1]
+            for keyframe in islice(self.memory.by_light(query, aim), TRIED)
         ]
         shares = [fit.share for fit in fits if fit.structure > PLENTY]
         return bool(shares) and max(shares) < self.settings.least_share
 
-    def _verify(
-        self, candidates: list[tuple[Keyframe, np.ndarray]], image: ContrastPyramid, start: Joints
-    ) -> list[Pose]:
+    def _verify(self, candidates: list[tuple[Keyframe, Aim]], query: Query, start: Joints) -> list[Pose]:
         """The best pose that a candidate leads to, and any other that is nearly as good."""
-        rough: list[tuple[float, dict[str, float], np.ndarray]] = []
-        tried: list[np.ndarray] = []
-        for keyframe, rotation in candidates:
-            if any(_apart(rotation[:, 2], gaze) < SAME_ANSWER for gaze in tried):
+        rough: list[tuple[float, _Match]] = []
+        tried: list[Aim] = []
+        for keyframe, aim in candidates:
+            if any(aim.distance(other) < SAME_ANSWER for other in tried):
                 continue
-            tried.append(rotation[:, 2])
+            tried.append(aim)
             # From the view's own angles, since a joint search across half a turn can end on the far side.
             joints = self.memory.head.solve_joints(
-                self.memory.frame, rotation, {**start, **self._solved(keyframe)}
+                self.memory.frame, aim.rotation, {**start, **self._solved(keyframe)}
             )[0]
-            match = self._settle(image, keyframe, joints, self.memory.pose(joints)[:3, :3], (2,))
+            reachable = Aim(self.memory.pose(joints)[:3, :3], aim.zoom)
+            match = self._settle(query.pyramid, keyframe, joints, reachable, (2,))
             if match.fit.share > ROUGH_SHARE * self.settings.least_share:
-                rough.append(
-                    (match.fit.share * np.sqrt(match.fit.support + 0.5), match.joints, match.rotation)
-                )
+                rough.append((match.fit.share * np.sqrt(match.fit.support + 0.5), match))
 
         poses: list[Pose] = []
         needed = 0.0
-        for score, joints, rotation in sorted(rough, key=lambda candidate: -candidate[0])[:FINALISTS]:
+        for score, match in sorted(rough, key=lambda candidate: -candidate[0])[:FINALISTS]:
             if score < needed or any(
-                _apart(rotation[:, 2], pose.rotation[:, 2]) < 2 * SAME_ANSWER for pose in poses
+                _apart(match.aim.gaze, pose.aim.gaze) < 2 * SAME_ANSWER for pose in poses
             ):
                 continue
-            found = self.refine(image, joints, (2, 1, 0))
+            found = self.refine(query, match.joints, match.aim.zoom, (2, 1, 0))
             if found and all(
                 _apart(found.rotation[:, 2], pose.rotation[:, 2]) > SAME_ANSWER for pose in poses
             ):
@@ -113,7 +118,7 @@ class DirectMethod:
         image: ContrastPyramid,
         keyframe: Keyframe,
         joints: Joints,
-        rotation: np.ndarray,
+        aim: Aim,
         levels: tuple[int, ...],
     ) -> _Match:
         """Aligns the image and fits the joints.
@@ -122,20 +127,22 @@ class DirectMethod:
         """
         solved, fit = dict(joints), None
         for level in levels:
-            rotation, finer = self.memory.align(image, keyframe, solved, rotation, (level,))
+            aim, finer = self.memory.align(image, keyframe, solved, aim, (level,))
+            if abs(aim.zoom / keyframe.aim.zoom - 1) < SAME_ZOOM:
+                aim = Aim(aim.rotation, keyframe.aim.zoom)
             # Noise or blur may hide the finest detail. The coarsest level proves too little.
             if fit and level == 0 and finer.certainty < fit.certainty:
                 finer = replace(finer, support=fit.support, share=fit.share)
             fit, relative = finer, finer.motion[:3, :3]
             if self.memory.store.head or level == levels[-1]:
                 weight = relative @ fit.information @ relative.T
-                solved, gain = self.memory.head.solve_joints(self.memory.frame, rotation, solved, weight)
+                solved, gain = self.memory.head.solve_joints(self.memory.frame, aim.rotation, solved, weight)
         assert fit
-        return _Match(keyframe, solved, rotation, fit, gain @ relative)
+        return _Match(keyframe, solved, aim, fit, gain @ relative)
 
     def _confirm(self, match: _Match) -> Pose | None:
         settings, memory = self.settings, self.memory
-        keyframe, joints, rotation, fit = match.keyframe, match.joints, match.rotation, match.fit
+        keyframe, joints, rotation, fit = match.keyframe, match.joints, match.aim.rotation, match.fit
         if fit.share < settings.least_share or fit.certainty < settings.least_certainty:
             return None
         covariance = 2 * match.gain @ fit.covariance @ match.gain.T
@@ -150,7 +157,9 @@ class DirectMethod:
             joints[name] = angle + float(wrap(joints[name] - angle))
             if not np.isfinite(memory.head.joints[name].upper):
                 joints[name] = float(wrap(joints[name]))
-        return Pose(joints, rotation, pose[:3, 3], covariance + memory.pose_error**2 * np.eye(2))
+        return Pose(
+            joints, rotation, pose[:3, 3], covariance + memory.pose_error**2 * np.eye(2), match.aim.zoom
+        )
 
     def _solved(self, keyframe: Keyframe) -> dict[str, float]:
         return {name: keyframe.record.joints[name] for name in self.memory.head.profile.solved}

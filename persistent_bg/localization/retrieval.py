@@ -7,17 +7,19 @@ import numpy as np
 from scipy import fft
 
 from head_core.geometry import rotation_about
+from persistent_bg.memory.aim import Aim, spaced
 from persistent_bg.memory.direct_alignment import ContrastPyramid, contrast
-from persistent_bg.memory.keyframes import Keyframe, Keyframes
-from persistent_bg.memory.sphere import spaced
+from persistent_bg.memory.keyframe import Keyframe
+from persistent_bg.memory.keyframes import Keyframes
 
 CANDIDATES = 8  # in each round
 THUMBNAIL_PIXELS = 2400  # enough to tell views apart, and to start an alignment
 REACH = 0.38  # share of the thumbnail's size by which it slides
+OTHER_ZOOMS = (0.89, 1.12, 0.8, 1.26, 0.71, 1.41)  # against a view's, which are tried last
 
 
 class Retrieval:
-    def __init__(self, memory: Keyframes) -> None:
+    def __init__(self, memory: Keyframes, known: dict[Keyframe, np.ndarray]) -> None:
         self.memory, self.indexed = memory, memory.all
         camera = memory.camera
         # Equal angles for each pixel, so that a turn is nearly a shift.
@@ -38,30 +40,38 @@ class Retrieval:
 
         chosen = {
             memory.active[index].record.view
-            for index in spaced([keyframe.gaze for keyframe in memory.active], memory.spacing)
+            for index in spaced([keyframe.aim for keyframe in memory.active], memory.spacing)
         }
         self._keyframes = [
             keyframe for keyframe in memory.active if keyframe.record.view in chosen
         ]  # with all their appearances
-        thumbnails = [
-            self._thumbnail(ContrastPyramid(memory.store.preview(keyframe.record.id)), _roll(keyframe.pose))
-            for keyframe in self._keyframes
-        ]
-        self._spectra = fft.rfft2(np.array(thumbnails), self._shape)
+        # A store that is only refreshed keeps most of its thumbnails.
+        self.thumbnails: dict[Keyframe, np.ndarray] = {
+            each: known[each]
+            if each in known
+            else self._thumbnail(ContrastPyramid(memory.store.preview(each.record.id)), _roll(each.pose))
+            for each in self._keyframes
+        }
+        self._spectra = fft.rfft2(np.array(list(self.thumbnails.values())), self._shape)
 
-    def rounds(
-        self, image: ContrastPyramid, upright: np.ndarray
-    ) -> Iterator[list[tuple[Keyframe, np.ndarray]]]:
-        """Views, each with a rotation of the camera: by the whole image and then, since something may be
-        in the way, by its parts. `upright` is any pose with the camera's roll."""
+    def rounds(self, image: ContrastPyramid, upright: np.ndarray) -> Iterator[list[tuple[Keyframe, Aim]]]:
+        """Views, each with an aim of the camera: by the whole image, then by its parts, since something may
+        be in the way, and then at other zooms. `upright` is any pose with the camera's roll."""
         roll = _roll(upright)
         thumbnail = self._thumbnail(image, roll)
         yield self._candidates(thumbnail, roll)
         across = np.linspace(-1, 1, thumbnail.shape[1])
         parts = across < -0.3, across > 0.3, across < 0.3, across > -0.3, np.abs(across) > 0.4
         yield [candidate for part in parts for candidate in self._candidates(thumbnail * part, roll)]
+        yield [
+            candidate
+            for zoom in OTHER_ZOOMS
+            for candidate in self._candidates(self._thumbnail(image, roll, zoom), roll, zoom)[:2]
+        ]
 
-    def _candidates(self, thumbnail: np.ndarray, roll: float) -> list[tuple[Keyframe, np.ndarray]]:
+    def _candidates(
+        self, thumbnail: np.ndarray, roll: float, zoom: float = 1.0
+    ) -> list[tuple[Keyframe, Aim]]:
         product = self._spectra * fft.rfft2(thumbnail, self._shape).conj()
         rows = fft.ifft(product, axis=1, overwrite_x=True)[:, self._rows]
         scores = (fft.irfft(rows, self._shape[1], axis=2)[..., self._columns] * self._weights).reshape(
@@ -71,20 +81,16 @@ class Retrieval:
         for key in np.argsort(-scores.max(axis=1))[:CANDIDATES]:
             keyframe = self._keyframes[key]
             row, column = divmod(scores[key].argmax(), len(self._columns))
-            rotation = rotation_about(np.array([-self._rows[row], self._columns[column], 0]) * self._pitch)
+            pitch = self._pitch / keyframe.aim.zoom
+            turn = rotation_about(np.array([-self._rows[row], self._columns[column], 0]) * pitch)
+            level = keyframe.aim.rotation @ rotation_about((0, 0, -_roll(keyframe.pose)))
             candidates.append(
-                (
-                    keyframe,
-                    keyframe.pose[:3, :3]
-                    @ rotation_about((0, 0, -_roll(keyframe.pose)))
-                    @ rotation
-                    @ rotation_about((0, 0, roll)),
-                )
+                (keyframe, Aim(level @ turn @ rotation_about((0, 0, roll)), keyframe.aim.zoom * zoom))
             )
         return candidates
 
-    def _thumbnail(self, image: ContrastPyramid, roll: float) -> np.ndarray:
-        camera, plane = self.memory.camera, self._plane * np.exp(-1j * roll)
+    def _thumbnail(self, image: ContrastPyramid, roll: float, zoom: float = 1.0) -> np.ndarray:
+        camera, plane = self.memory.camera, zoom * self._plane * np.exp(-1j * roll)
         maps = (
             (plane.real * camera.fx + camera.cx) / 2**self._level,
             (plane.imag * camera.fy + camera.cy) / 2**self._level,

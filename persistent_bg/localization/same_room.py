@@ -8,6 +8,7 @@ import numpy as np
 from head_core.geometry import wrap
 from head_core.head import Joints
 from persistent_bg.localization.localizer import Localizer
+from persistent_bg.memory.query import Query
 from persistent_bg.memory.results import Pose
 
 LARGEST_SHIFT = 0.025  # metres
@@ -33,10 +34,11 @@ def check_base(
     localizer: Localizer, image: np.ndarray, pose: Pose, largest_shift: float = LARGEST_SHIFT
 ) -> Verdict:
     """For a located image. A shift of the base makes its angles wrong."""
-    if (shift := localizer.displacement(image, pose) or 0) > largest_shift:
+    query = Query(localizer.memory.store, image)
+    if (shift := localizer.displacement(query, pose) or 0) > largest_shift:
         memory = localizer.memory
         if (
-            np.linalg.norm(memory.nearest(pose.rotation)[0].gaze - pose.rotation[:, 2])
+            np.linalg.norm(memory.nearest(pose.aim)[0].gaze - pose.rotation[:, 2])
             > WELL_INSIDE * memory.camera.field_of_view.min()
         ):
             return Verdict(
@@ -48,7 +50,7 @@ def check_base(
         )
     # Without stored depth, or where a large shift defeats the fit, what is left unexplained still tells.
     if (
-        error := localizer.parallax_error(localizer.pyramid(image), pose)
+        error := localizer.parallax_error(query, pose)
     ) > LARGEST_PARALLAX_ERROR * largest_shift / LARGEST_SHIFT:
         return Verdict(
             Finding.UNKNOWN,
@@ -62,7 +64,7 @@ def check_view(localizer: Localizer, image: np.ndarray, joints: Joints) -> Verdi
     """Whether an image at these joints could be a further view of the stored room."""
     pose = localizer.track(image, joints) or localizer.locate(image, joints)
     if pose is None:
-        if localizer.direct.contradicts(localizer.pyramid(image), joints):
+        if localizer.direct.contradicts(Query(localizer.memory.store, image), joints):
             return Verdict(Finding.UNLIKE, "the image shows none of what the store has in this direction")
         return Verdict(Finding.UNKNOWN, localizer.reason)
     solved = localizer.memory.head.profile.solved

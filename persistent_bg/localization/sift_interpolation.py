@@ -6,8 +6,9 @@ from head_core.geometry import wrap
 from head_core.head import Joints
 from head_core.images import to_grey
 from persistent_bg.localization.sift import SiftFeatures
-from persistent_bg.memory.direct_alignment import ContrastPyramid
-from persistent_bg.memory.keyframes import Keyframe, Keyframes
+from persistent_bg.memory.keyframe import Keyframe
+from persistent_bg.memory.keyframes import Keyframes
+from persistent_bg.memory.query import Query
 from persistent_bg.memory.results import Pose
 
 FEWEST_FEATURES = 6  # that all three images share, and that agree
@@ -24,17 +25,17 @@ class SiftInterpolation:
 
     def prepare(self) -> list[SiftFeatures]:
         """Those of each keyframe."""
-        store, known = self.memory.store, self._features
+        known = self._features
         self._features = {
-            each: known.get(each) or SiftFeatures.find(to_grey(store.image(each.record.id)))
+            each: known.get(each) or SiftFeatures.find(to_grey(self.memory.image(each)))
             for each in self.memory.all
         }
         return list(self._features.values())
 
-    def locate(self, grey: np.ndarray, image: ContrastPyramid, known: Joints) -> Pose | None:
+    def locate(self, image: Query, known: Joints) -> Pose | None:
         stored = self.prepare()
         memory = self.memory
-        query = SiftFeatures.find(grey)
+        query = SiftFeatures.find(to_grey(image.image))
         names = self.memory.head.profile.solved
         matches = [query.match(features) for features in stored]
         angles = np.array([[keyframe.record.joints[name] for name in names] for keyframe in memory.all])

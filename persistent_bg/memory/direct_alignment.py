@@ -14,6 +14,7 @@ POINTS = (1600, 1200, 700)  # for each level, finest first
 TILES = 8  # agreement is judged in TILES × TILES parts of the stored view
 QUIET = 1.5  # grey levels of contrast that count as noise; each halving of the image leaves less
 CONVERGED = 0.03  # pixels of a level
+NOTICEABLE_ZOOM = 0.1  # pixels of a level at the image's side. Under this, the zoom is taken to be unchanged
 AGREEING = 0.65  # correlation of a tile that shows the same thing
 FAINTEST = 0.03  # squared gradient of the contrast below which a block has no point
 FULL_TILE = 0.3  # mean squared contrast at which a tile counts as wholly structured
@@ -26,7 +27,7 @@ class Points(NamedTuple):
     rays: np.ndarray  # (n, 2): x and y at depth 1
     inverse_depths: np.ndarray
     values: np.ndarray  # of the contrast
-    jacobians: np.ndarray  # (n, 6): of the value, under a rotation and a translation
+    jacobians: np.ndarray  # (n, 7): of the value, under a rotation, a zoom and a translation
     tiles: np.ndarray
 
 
@@ -65,6 +66,7 @@ class ContrastPyramid:
 @dataclass(frozen=True)
 class Alignment:
     motion: np.ndarray  # 4×4, from the stored camera's frame to the image's
+    zoom: float  # the image's
     information: np.ndarray  # on a small turn about the stored camera's axes, up to a factor
     covariance: np.ndarray  # of that turn, from how much the tiles disagree
     support: float  # tiles' worth of confirmed structure in its weakest direction: a straight line has none
@@ -77,23 +79,29 @@ class Alignment:
 
 
 class Template:
-    """The sharpest points of a stored view. `inverse_depth` is its inverse depth, at any size."""
+    """The sharpest points of a stored view that was taken at this zoom. `inverse_depth` may have any size."""
 
-    def __init__(self, grey: np.ndarray, camera: Camera, inverse_depth: np.ndarray | None = None) -> None:
-        self._pyramid, self._camera = ContrastPyramid(grey), camera
+    def __init__(
+        self, grey: np.ndarray, camera: Camera, inverse_depth: np.ndarray | None = None, zoom: float = 1.0
+    ) -> None:
+        self._pyramid, self._camera, self._zoom = ContrastPyramid(grey), camera, zoom
         self._inverse_depth = np.zeros((1, 1), np.float32) if inverse_depth is None else inverse_depth
         self._points: dict[int, Points] = {}
-        self._intrinsics = np.array([camera.fx, camera.fy, camera.cx, camera.cy])
 
     def align(
-        self, image: ContrastPyramid, motion: np.ndarray, levels: tuple[int, ...], translate: bool = False
+        self,
+        image: ContrastPyramid,
+        motion: np.ndarray,
+        zoom: float,
+        levels: tuple[int, ...],
+        translate: bool = False,
     ) -> Alignment:
-        """Refines the rotation of `motion`, and with `translate` its translation too."""
-        free = 6 if translate else 3
+        """Refines the rotation of `motion` and the image's zoom or, with `translate`, its translation."""
         for level in levels:
-            motion, hessian, gradients, tiles = _descend(
-                self._sharpest(level), image[level], self._intrinsics / 2**level, motion, free
+            motion, factor, hessian, gradients, tiles = _descend(
+                self._sharpest(level), image[level], self._intrinsics(zoom, level), motion, translate
             )
+            zoom *= factor
         inverse, structure = np.linalg.inv(hessian), tiles.structure
         confirmed = structure * (tiles.correlation > AGREEING)
         along, across, mixed = tiles.directions @ confirmed
@@ -101,6 +109,7 @@ class Template:
         covariance = (inverse @ gradients.T @ gradients @ inverse)[:3, :3]
         return Alignment(
             motion,
+            zoom,
             hessian[:3, :3],
             covariance,
             float(support),
@@ -108,18 +117,25 @@ class Template:
             float(structure.sum()),
         )
 
-    def parallax_error(self, image: ContrastPyramid, motion: np.ndarray) -> float:
+    def parallax_error(self, image: ContrastPyramid, motion: np.ndarray, zoom: float) -> float:
         """Radians by which the rotation of an aligned `motion` may be wrong, if the camera has shifted."""
         points = self._sharpest(0)
         rays = np.column_stack([points.rays, np.ones_like(points.values)])
         predicted = rays @ motion[:3, :3].T + np.outer(points.inverse_depths, motion[:3, 3])
-        return parallax.angle_error(contrast(self._pyramid.grey(0)), image[0], rays, predicted, self._camera)
+        starts = self._camera.zoomed(self._zoom).project(rays)
+        expected = self._camera.zoomed(zoom).project(predicted)
+        pixels = parallax.pixel_error(contrast(self._pyramid.grey(0)), image[0], starts, expected)
+        return pixels / (self._camera.fx * zoom)
+
+    def _intrinsics(self, zoom: float, level: int) -> np.ndarray:
+        camera = self._camera
+        return np.array([camera.fx * zoom, camera.fy * zoom, camera.cx, camera.cy]) / 2**level
 
     def _sharpest(self, level: int) -> Points:
         if level not in self._points:
             detail = contrast(self._pyramid.grey(level), level)
             self._points[level] = _select(
-                detail, self._intrinsics / 2**level, self._inverse_depth, POINTS[level]
+                detail, self._intrinsics(self._zoom, level), self._inverse_depth, POINTS[level]
             )
         return self._points[level]
 
@@ -130,7 +146,7 @@ def _select(image: np.ndarray, intrinsics: np.ndarray, inverse_depth: np.ndarray
     (height, width), (fx, fy, cx, cy) = image.shape, intrinsics
     block, border = max(1, round(np.sqrt(height * width / wanted))), 3
     most = height * width // block**2 + 1
-    rays, jacobians = np.empty((most, 2), np.float32), np.empty((most, 6), np.float32)
+    rays, jacobians = np.empty((most, 2), np.float32), np.empty((most, 7), np.float32)
     depths, values, tiles = np.empty(most, np.float32), np.empty(most, np.float32), np.empty(most, np.int32)
     count = 0
     for top in range(border, height - border - block + 1, block):
@@ -156,7 +172,7 @@ def _select(image: np.ndarray, intrinsics: np.ndarray, inverse_depth: np.ndarray
             if np.isnan(near):
                 continue
             rays[count], depths[count], values[count] = (x, y), near, image[v, u]
-            jacobians[count] = gz * y - gy, gx - gz * x, gy * x - gx * y, gx * near, gy * near, gz * near
+            jacobians[count] = gz * y - gy, gx - gz * x, gy * x - gx * y, -gz, gx * near, gy * near, gz * near
             tiles[count] = v * TILES // height * TILES + u * TILES // width
             count += 1
     return Points(rays[:count], depths[:count], values[:count], jacobians[:count], tiles[:count])
@@ -168,25 +184,41 @@ def _descend(
     image: np.ndarray,
     intrinsics: np.ndarray,
     motion: np.ndarray,
-    free: int,
+    translate: bool,
 ) -> tuple:
-    """Gauss-Newton. Returns the motion, and what `_accumulate` found at the last step."""
+    """Gauss-Newton. Returns the motion, the zoom's factor, and what `_accumulate` found at the last step."""
+    free, factor, is_zooming = 7 if translate else 4, 1.0, False
     for _ in range(12):
-        hessian, gradients, agreement = _accumulate(points, image, intrinsics, motion, free)
-        step, damping = np.zeros(6), 1e-6 * (np.trace(hessian) + 1)
+        zoomed = intrinsics * np.array([factor, factor, 1, 1])
+        hessian, gradients, agreement = _accumulate(points, image, zoomed, motion, free)
+        step, damping, gradient = np.zeros(7), 1e-6 * (np.trace(hessian) + 1), gradients.sum(axis=0)
         for axis in range(free):
             hessian[axis, axis] += damping
-        step[:free] = np.linalg.solve(hessian, gradients.sum(axis=0))
+        if not is_zooming:
+            # Most lenses do not zoom, and a free zoom would only add noise to their angles.
+            held = hessian.copy()
+            held[3, 3] *= 1e9
+            step[:free] = np.linalg.solve(held, gradient)
+            is_near = np.abs(step).max() * intrinsics[0] < 10 * CONVERGED
+            if is_near and not translate:
+                is_zooming = abs(np.linalg.solve(hessian, gradient)[3]) * intrinsics[2] > NOTICEABLE_ZOOM
+            hessian = hessian if is_zooming else held
+        if is_zooming:
+            step[:free] = np.linalg.solve(hessian, gradient)
+            # The step zooms about the view's centre, and the lens about the image's.
+            step[0] -= step[3] * motion[2, 1] / motion[2, 2]
+            step[1] += step[3] * motion[2, 0] / motion[2, 2]
+            factor *= np.exp(-min(max(step[3], -0.05), 0.05))
         # The step is undone through its unit quaternion, which keeps the rotation orthogonal.
         x, y, z = -step[0] / 2, -step[1] / 2, -step[2] / 2
         s, change = 2 / (1 + x * x + y * y + z * z), np.eye(4)
-        change[0] = 1 - s * (y * y + z * z), s * (x * y - z), s * (x * z + y), -step[3]
-        change[1] = s * (x * y + z), 1 - s * (x * x + z * z), s * (y * z - x), -step[4]
-        change[2] = s * (x * z - y), s * (y * z + x), 1 - s * (x * x + y * y), -step[5]
+        change[0] = 1 - s * (y * y + z * z), s * (x * y - z), s * (x * z + y), -step[4]
+        change[1] = s * (x * y + z), 1 - s * (x * x + z * z), s * (y * z - x), -step[5]
+        change[2] = s * (x * z - y), s * (y * z + x), 1 - s * (x * x + y * y), -step[6]
         motion = motion @ change
         if np.abs(step).max() * intrinsics[0] < CONVERGED:
             break
-    return motion, hessian, gradients, agreement
+    return motion, factor, hessian, gradients, agreement
 
 
 @summing_kernel

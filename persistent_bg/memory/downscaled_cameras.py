@@ -6,9 +6,9 @@ import numpy as np
 
 from head_core import Camera
 from head_core.images import shrink
+from persistent_bg.memory.lens import lens_table, pixel_rays
 
 WORKING_PIXELS = 120_000
-WIDEST_MARGIN = 0.25  # share of each side
 
 
 class DownscaledCameras:
@@ -31,25 +31,15 @@ class DownscaledCameras:
         return self.small.resample(self.shrink(image), self.pinhole)
 
     @cached_property
-    def wide(self) -> Camera:
-        """`pinhole` with a margin for what straightening a barrel lens pushes out of the picture."""
-        small = self.small
-        border = [(x, y) for x in (0, small.cx, small.width - 1) for y in (0, small.cy, small.height - 1)]
-        pixels = self.pinhole.project(small.rays(border))
-        beyond = np.fmax.reduce(np.fmax(-pixels, pixels + 1 - small.size))
-        across, down = np.ceil(np.clip(beyond - 1e-6, 0, WIDEST_MARGIN * np.array(small.size)))
-        size = int(small.width + 2 * across), int(small.height + 2 * down)
-        return Camera(*size, small.fx, small.fy, small.cx + across, small.cy + down)
+    def lens(self) -> tuple[np.ndarray, np.float32]:
+        """The `lens_table` of `small`."""
+        return lens_table(self.small)
 
     @cached_property
-    def seen(self) -> np.ndarray:
-        """The pixels of `wide` that the camera sees; empty if all."""
-        if not self.small.distortion:
-            return np.zeros((0, 0), np.uint8)
-        inside = self.small.warp(np.zeros(self.small.size[::-1], np.uint8), self.wide, np.eye(3))[1]
-        return inside.astype(np.uint8)
+    def small_rays(self) -> np.ndarray:
+        return pixel_rays(self.small)
 
     @cached_property
     def rays(self) -> np.ndarray:
-        """x and y of the ray behind each of the `cells`, as (2, height, width)."""
-        return np.ascontiguousarray(np.moveaxis(self.cells.all_rays()[..., :2], 2, 0), np.float32)
+        """The `pixel_rays` of `cells`."""
+        return pixel_rays(self.cells)

@@ -7,8 +7,6 @@ turn, so its angles are wrong by a few times what is left over.
 import cv2
 import numpy as np
 
-from head_core import Camera
-
 POINTS = 120
 WINDOW = 13  # pixels of a tracked patch
 LARGEST_MISMATCH = 20  # mean grey levels by which a patch may differ and still be the same thing
@@ -16,18 +14,15 @@ TRACKING_NOISE = 0.3  # pixels
 ERROR_PER_RESIDUAL = 2.0  # on simulated shifts up to 20 cm, the error was under 4.5 times the residual
 
 
-def angle_error(
-    view: np.ndarray, image: np.ndarray, rays: np.ndarray, predicted: np.ndarray, camera: Camera
-) -> float:
-    """The standard deviation, in radians, that parallax adds to the angles.
+def pixel_error(view: np.ndarray, image: np.ndarray, starts: np.ndarray, expected: np.ndarray) -> float:
+    """The standard deviation that parallax adds to the angles, in pixels.
 
-    `view` and `image` are contrast images, `rays` those of sharp points in the view, and `predicted` the same
-    points in the image's frame.
+    `view` and `image` are contrast images, `starts` sharp points of the view, and `expected` the same points
+    in the image.
     """
-    starts, expected = camera.project(rays), camera.project(predicted)
     border = WINDOW // 2
     inside = np.flatnonzero(
-        np.all((expected > border) & (expected < np.subtract(camera.size, border + 1)), axis=1)
+        np.all((expected > border) & (expected < np.subtract(image.shape[::-1], border + 1)), axis=1)
     )
     if not inside.size:
         return 0.0
@@ -45,4 +40,4 @@ def angle_error(
     if not same.any():
         return 0.0
     residual = np.percentile(np.linalg.norm(found - expected[chosen], axis=1)[same], 80)
-    return ERROR_PER_RESIDUAL * float(np.sqrt(max(residual**2 - TRACKING_NOISE**2, 0))) / camera.fx
+    return ERROR_PER_RESIDUAL * float(np.sqrt(max(residual**2 - TRACKING_NOISE**2, 0)))

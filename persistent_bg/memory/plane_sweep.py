@@ -16,20 +16,20 @@ USUAL_INVERSE_DEPTH, UNUSUAL_COST = 0.3, 0.1  # 1/m, and its cost for each 1/m a
 
 
 def sweep_planes(
-    grey: np.ndarray, neighbours: list[tuple[np.ndarray, np.ndarray]], camera: Camera
+    grey: np.ndarray, neighbours: list[tuple[np.ndarray, Camera, np.ndarray]], camera: Camera
 ) -> np.ndarray:
     """Inverse depth at half size, by a plane sweep; NaN where no neighbour sees it.
 
-    A neighbour is its image and the 4×4 motion into its frame."""
-    baseline = max(np.linalg.norm(motion[:3, 3]) for _, motion in neighbours)
+    A neighbour is its image, its camera and the 4×4 motion into its frame."""
+    baseline = max(np.linalg.norm(motion[:3, 3]) for *_, motion in neighbours)
     planes = np.linspace(0, 1 / NEAREST, int(np.clip(camera.fx * baseline / NEAREST + 2, 4, MOST_PLANES)))
     half = camera.resized(camera.width // 2, camera.height // 2)
     own = cv2.resize(_detail(grey), half.size)
     costs = np.zeros((len(planes), half.height, half.width), np.float32)
     measured = np.zeros(own.shape, np.uint8)
-    for image, motion in neighbours:
-        rotation = camera.matrix @ motion[:3, :3] @ np.linalg.inv(half.matrix)
-        shift = camera.matrix @ motion[:3, 3]
+    for image, lens, motion in neighbours:
+        rotation = lens.matrix @ motion[:3, :3] @ np.linalg.inv(half.matrix)
+        shift = lens.matrix @ motion[:3, 3]
         warps = [rotation + np.outer(shift, (0, 0, plane)) for plane in planes]
         # A neighbour speaks only where it sees the pixel at every depth.
         far, near = (_warp(np.ones_like(image), warps[end], half, cv2.INTER_NEAREST) for end in (0, -1))

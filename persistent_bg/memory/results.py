@@ -1,9 +1,12 @@
 """What localization and detection find in an image, and what maintenance and the activity map take in."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
+
+from persistent_bg.memory.aim import Aim
 
 
 @dataclass(frozen=True)
@@ -13,6 +16,10 @@ class Pose:
     position: np.ndarray  # of the camera in the base
     covariance: np.ndarray  # 2×2, of the solved joints in the profile's order; NaN if the image added nothing
     zoom: float = 1.0  # the focal length against that of the store's camera
+
+    @cached_property
+    def aim(self) -> Aim:
+        return Aim(self.rotation, self.zoom)
 
 
 @dataclass(frozen=True)

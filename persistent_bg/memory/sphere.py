@@ -4,17 +4,23 @@ behind on the left (azimuth +180°) to behind on the right, so a map reads as a 
 from functools import cache
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from head_core import Camera
 from head_core.simd import kernel
+from persistent_bg.memory.aim import Aim
+from persistent_bg.memory.lens import widest_ray
 
 
 @cache
 def directions(rows: int) -> np.ndarray:
     """The unit vector of each cell of a map with so many rows, in the head's base frame."""
-    elevation = (np.pi / 2 - (np.arange(rows) + 0.5) * np.pi / rows)[:, None]
-    azimuth = np.pi - (np.arange(2 * rows) + 0.5) * np.pi / rows
+    return directions_at(np.arange(rows), np.arange(2 * rows), rows)
+
+
+def directions_at(row: np.ndarray, column: np.ndarray, rows: int) -> np.ndarray:
+    """Those of some of its rows and columns."""
+    elevation = (np.pi / 2 - (row + 0.5) * np.pi / rows)[:, None]
+    azimuth = np.pi - (column + 0.5) * np.pi / rows
     parts = np.broadcast_arrays(
         np.cos(elevation) * np.cos(azimuth), np.cos(elevation) * np.sin(azimuth), np.sin(elevation)
     )
@@ -29,24 +35,17 @@ def cell_of(direction: np.ndarray, rows: int) -> tuple[np.ndarray, np.ndarray]:
     return np.minimum(row.astype(int), rows - 1), column.astype(int) % (2 * rows)
 
 
-def spaced(gazes: ArrayLike, angle: float, most: int | None = None) -> list[int]:
-    """The indices of unit vectors, in their order, that lie at least this far from all those taken before."""
-    gazes, taken = np.reshape(gazes, (-1, 3)), list[int]()
-    free = np.ones(len(gazes), bool)
-    while free.any() and len(taken) != most:
-        taken.append(int(free.argmax()))
-        free &= gazes @ gazes[taken[-1]] < np.cos(angle)
-    return taken
+def look_up(values: np.ndarray, rays: np.ndarray, aim: Aim) -> np.ndarray:
+    """A map's value along each of a camera's rays, which are given as planes of x and y."""
+    x, y = np.nan_to_num(rays)
+    return values[cell_of(np.dstack([x, y, np.ones_like(x)]) @ aim.to_base.T, len(values))]
 
 
-def in_view(camera: Camera, rotation: np.ndarray, rows: int) -> tuple[np.ndarray, np.ndarray]:
+def in_view(camera: Camera, aim: Aim, rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The flat index and the pixel of each cell that a camera sees."""
-    corners = camera.rays([(x, y) for x in (0, camera.width) for y in (0, camera.height)])
     # Only the rays near the picture are worth projecting.
-    indices, rays = _within(
-        directions(rows), rotation, float(np.arctan(np.hypot(corners[:, 0], corners[:, 1]).max()))
-    )
-    pixels = camera.project(rays)
+    indices, rays = _within(directions(rows), aim.rotation, np.arctan(widest_ray(camera) / aim.zoom))
+    pixels = camera.project(rays * (aim.zoom, aim.zoom, 1))
     inside = (
         (pixels[:, 0] > -0.5)
         & (pixels[:, 0] < camera.width - 0.5)

@@ -4,9 +4,9 @@ import json
 import time
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -14,31 +14,23 @@ from typing import Any, Self
 import cv2
 import numpy as np
 
-from head_core import Camera, Head
+from head_core import Camera, Head, InputError
 from head_core.head import Joints
 from head_core.images import check_image, to_grey, to_rgb
 from head_core.profile import Profile
 from persistent_bg.memory import store_format
+from persistent_bg.memory.aim import LONGEST_ZOOM, WIDEST_ZOOM
 from persistent_bg.memory.compatibility import camera_difference, head_difference
 from persistent_bg.memory.downscaled_cameras import DownscaledCameras
+from persistent_bg.memory.records import HOURS, Change, ChangeKind, Record
+from persistent_bg.memory.results import Pose
 from persistent_bg.memory.store_file import StoreError, StoreFile, set_aside
-from persistent_bg.memory.store_format import IMAGE_COLUMNS, Damage, parse
+from persistent_bg.memory.store_format import CHANGE_COLUMNS, FORMAT_1_APPEARANCES, Damage, parse
 
 MAX_VIEWS = 10_000
-UNDO_DEPTH = 5  # edits
+MAX_CHANGES = 200
 ACTIVITY_SHAPE = (2, 180, 360)
-
-
-@dataclass(frozen=True)
-class Record:
-    """One appearance of one view."""
-
-    id: int
-    view: int
-    joints: dict[str, float]
-    rotation: list[float] | None  # row-major, if measured from the images instead of given by the joints
-    homed: bool
-    taken: float
+HOURLY_SHAPE = (HOURS, 2, 30, 60)
 
 
 class BackgroundStore:
@@ -47,7 +39,6 @@ class BackgroundStore:
     def __init__(self, file: StoreFile) -> None:
         self._file, self._database = file, file.database
         self.path, self.writable = file.path, file.writable
-        self._edit: tuple[int, list[int]] | None = None  # the one being made, and the views that it changed
         try:
             file.verify()
             self._load()
@@ -190,12 +181,19 @@ class BackgroundStore:
         rotation: np.ndarray | None = None,
         view: int | None = None,
         replacing: int | None = None,
+        zoom: float = 1.0,
+        spread: np.ndarray | None = None,
+        hours: Iterable[int] = (),
+        learnt: bool = False,
     ) -> int:
         """Stores a new view or, with `view`, another appearance of one, in place of the image `replacing`.
 
         Returns the image's id once it is on disk. `homed` says that the angles are from homed encoders.
-        `rotation` is the camera's, if it was measured more exactly than the joints give it.
+        `rotation` is the camera's, if it was measured more exactly than the joints give it. `spread` is as
+        in `persistent_bg.foreground.spread`, and the rest as in `Record`.
         """
+        if not WIDEST_ZOOM <= zoom <= LONGEST_ZOOM:
+            raise InputError(f"the zoom must be from {WIDEST_ZOOM:g} to {LONGEST_ZOOM:g}, not {zoom:g}")
         image = to_rgb(check_image(image, "image", self.camera.size))
         head = self.head or Head.pan_tilt()
         head.pose(head.rig().left, joints)
@@ -203,46 +201,67 @@ class BackgroundStore:
         preview = _png(self.cameras.straighten(to_grey(image)))
         picture = _png(cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
         measured = json.dumps(None if rotation is None else np.ravel(rotation).tolist())
+        packed = b"" if spread is None else _pack(spread.reshape(self._spread_shape), "<f2")
+        appearance = float(zoom), learnt, json.dumps(sorted(set(map(int, hours)))), zlib.crc32(packed), packed
         with self.writing():
             self._check_not_frozen()
             if view is None:
                 if len(self) >= MAX_VIEWS:
                     raise StoreError(f"{self.path} holds the limit of {MAX_VIEWS} views")
                 view = self._database.execute("INSERT INTO views VALUES (NULL, ?)", (angles,)).lastrowid or 0
-            self._keep_for_undo(view)
-            self._query("DELETE FROM images WHERE id = ?", replacing)
+            self.remove([replacing] if replacing else [])
             checksum = store_format.image_checksum(angles, measured, preview, picture)
             row = view, angles, measured, homed, time.time(), checksum, preview, picture
             added = self._database.execute("INSERT INTO images VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+            self._query("INSERT INTO appearances VALUES (?, ?, ?, ?, ?, ?)", added.lastrowid, *appearance)
         return added.lastrowid or 0
 
-    @contextmanager
-    def editing(self, name: str) -> Iterator[None]:
-        """The views that are changed inside change in one transaction, which `undo` takes back."""
-        with self.writing():
-            id = self._query("SELECT coalesce(max(id), 0) + 1 FROM edits")[0][0]
-            self._query("DELETE FROM former_images WHERE edit <= ?", id - UNDO_DEPTH)
-            self._query("DELETE FROM edits WHERE id <= ?", id - UNDO_DEPTH)
-            self._edit = id, (views := list[int]())
-            try:
-                yield
-            finally:
-                self._edit = None
-            self._query("INSERT INTO edits VALUES (?, ?, ?, ?)", id, name, time.time(), json.dumps(views))
-
-    def undo(self) -> str:
-        """Puts the views of the last edit back as they were before it. Returns what was undone."""
+    def remove(self, images: Iterable[int]) -> None:
         with self.writing():
             self._check_not_frozen()
-            if not (last := self._query("SELECT id, name, made, views FROM edits ORDER BY id DESC LIMIT 1")):
-                raise StoreError(f"{self.path} has nothing to undo")
-            id, name, made, views = last[0]
-            self._database.executemany("DELETE FROM images WHERE view = ?", zip(json.loads(views)))
-            self._query(f"INSERT INTO images SELECT {IMAGE_COLUMNS} FROM former_images WHERE edit = ?", id)
-            self._query("DELETE FROM views WHERE id NOT IN (SELECT view FROM images)")
-            self._query("DELETE FROM former_images WHERE edit = ?", id)
-            self._query("DELETE FROM edits WHERE id = ?", id)
-        return f"the {name} of {time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(made))}"
+            for id in images:
+                self._query("DELETE FROM appearances WHERE id = ?", id)
+                self._query("DELETE FROM images WHERE id = ?", id)
+
+    def add_hour(self, image: int, hour: int) -> None:
+        """Notes that an image's light was seen at this hour of the day."""
+        if hour not in (hours := self.hours(image)):
+            with self.writing():
+                self._check_not_frozen()
+                self._query(
+                    "UPDATE appearances SET hours = ? WHERE id = ?", json.dumps(sorted([*hours, hour])), image
+                )
+
+    def add_change(
+        self, kind: ChangeKind, pose: Pose, corner: tuple[int, int], picture: np.ndarray
+    ) -> Change:
+        """`picture` is RGBA, and lies at `corner` in the image of a camera at this pose."""
+        packed = _png(cv2.cvtColor(picture, cv2.COLOR_RGBA2BGRA))
+        place = (
+            json.dumps(np.append(pose.rotation, pose.position).tolist()),
+            pose.zoom,
+            json.dumps([*corner, *picture.shape[1::-1]]),
+        )
+        with self.writing():
+            self._check_not_frozen()
+            newest_image = self._query("SELECT coalesce(max(id), 0) FROM images")[0][0]
+            row = kind, time.time(), newest_image, *place, False, zlib.crc32(packed), packed
+            self._query("INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *row)
+            *older, newest = self.changes()
+            # What nobody asked for goes first. If it is still there, it is absorbed again.
+            older.sort(key=lambda change: change.kind == "accepted")
+            self.remove_changes(change.id for change in older[: max(len(older) + 1 - MAX_CHANGES, 0)])
+        return newest
+
+    def remove_changes(self, ids: Iterable[int]) -> None:
+        with self.writing():
+            self._check_not_frozen()
+            self._database.executemany("DELETE FROM changes WHERE id = ?", zip(ids))
+
+    def mark_undone(self, change: int) -> None:
+        with self.writing():
+            self._check_not_frozen()
+            self._query("UPDATE changes SET undone = 1 WHERE id = ?", change)
 
     def freeze(self, frozen: bool = True) -> None:
         """A frozen store's views do not change. Its activity map still does."""
@@ -252,17 +271,49 @@ class BackgroundStore:
     def records(self) -> list[Record]:
         with self.reading():
             rows = self._query(
-                "SELECT id, view, joints, rotation, homed, taken FROM images ORDER BY view, id"
+                "SELECT id, view, joints, rotation, homed, taken, zoom, learnt, hours "
+                f"FROM images JOIN {self._appearances} USING (id) ORDER BY view, id"
             )
             return [
-                Record(id, view, parse(joints, "joints"), parse(rotation, "rotation"), bool(homed), taken)
-                for id, view, joints, rotation, homed, taken in rows
+                Record(
+                    *(id, view, parse(joints, "joints"), parse(rotation, "rotation"), bool(homed), taken),
+                    *(zoom, bool(learnt), tuple(parse(hours, "hours"))),
+                )
+                for id, view, joints, rotation, homed, taken, zoom, learnt, hours in rows
             ]
 
-    def taught_joints(self, view: int) -> dict[str, float]:
-        """Where a view was first taken."""
+    def changes(self) -> list[Change]:
+        """The oldest first."""
         with self.reading():
-            return parse(self._query("SELECT joints FROM views WHERE id = ?", view)[0][0], "joints")
+            rows = (
+                self._query(f"SELECT {CHANGE_COLUMNS} FROM changes ORDER BY id") if self._is_current else []
+            )
+            return [
+                Change(
+                    *(id, kind, made, newest_image, tuple(parse(pose, "pose")), zoom),
+                    *(tuple(parse(box, "box")), bool(undone)),
+                )
+                for id, kind, made, newest_image, pose, zoom, box, undone in rows
+            ]
+
+    def change_picture(self, id: int) -> np.ndarray:
+        return cv2.cvtColor(
+            self._picture("SELECT picture FROM changes WHERE id = ?", id), cv2.COLOR_BGRA2RGBA
+        )
+
+    def spread(self, id: int) -> np.ndarray | None:
+        with self.reading():
+            packed = self._query(f"SELECT spread FROM {self._appearances} WHERE id = ?", id)[0][0]
+            return _unpack(packed, "<f2", self._spread_shape).astype(np.float32) if packed else None
+
+    def hours(self, image: int) -> list[int]:
+        with self.reading():
+            return parse(
+                self._query(f"SELECT hours FROM {self._appearances} WHERE id = ?", image)[0][0], "hours"
+            )
+
+    def view_of(self, image: int) -> int:
+        return self._query("SELECT view FROM images WHERE id = ?", image)[0][0]
 
     def image(self, id: int) -> np.ndarray:
         return cv2.cvtColor(self._picture("SELECT image FROM images WHERE id = ?", id), cv2.COLOR_BGR2RGB)
@@ -274,26 +325,37 @@ class BackgroundStore:
     def activity(self) -> np.ndarray:
         """Seconds looked and seconds of foreground, for each degree of elevation and azimuth."""
         with self.reading():
-            if not (rows := self._query("SELECT seconds FROM activity")):
-                return np.zeros(ACTIVITY_SHAPE)
-            return np.frombuffer(zlib.decompress(rows[0][0]), "<f8").reshape(ACTIVITY_SHAPE).copy()
+            rows = self._query("SELECT seconds FROM activity")
+            return _unpack(rows[0][0], "<f8", ACTIVITY_SHAPE).copy() if rows else np.zeros(ACTIVITY_SHAPE)
 
-    def save_activity(self, seconds: np.ndarray) -> None:
-        packed = zlib.compress(seconds.astype("<f8").tobytes(), 1)
+    def hourly_activity(self) -> np.ndarray:
+        """The same for each hour of the day, on a coarser map."""
+        with self.reading():
+            rows = self._query("SELECT seconds FROM hourly_activity") if self._is_current else []
+            return _unpack(rows[0][0], "<f4", HOURLY_SHAPE).astype(float) if rows else np.zeros(HOURLY_SHAPE)
+
+    def save_activity(self, seconds: np.ndarray, hourly: np.ndarray | None = None) -> None:
         with self.writing():
-            self._query("REPLACE INTO activity VALUES (1, ?)", packed)
+            self._query("REPLACE INTO activity VALUES (1, ?)", _pack(seconds, "<f8"))
+            if hourly is not None:
+                self._query("REPLACE INTO hourly_activity VALUES (1, ?)", _pack(hourly, "<f4"))
+
+    @property
+    def _is_current(self) -> bool:
+        """A store of format 1 stays so until its first write."""
+        return store_format.version(self._database) > 1
+
+    @property
+    def _appearances(self) -> str:
+        return "appearances" if self._is_current else f"({FORMAT_1_APPEARANCES})"
+
+    @property
+    def _spread_shape(self) -> tuple[int, int, int]:
+        return self.cameras.cells.height, self.cameras.cells.width, 6
 
     def _check_not_frozen(self) -> None:
         if self.frozen:
             raise StoreError(f"{self.path} is frozen")
-
-    def _keep_for_undo(self, view: int) -> None:
-        if self._edit and view not in self._edit[1]:
-            id, views = self._edit
-            views.append(view)
-            self._query(
-                f"INSERT INTO former_images SELECT ?, {IMAGE_COLUMNS} FROM images WHERE view = ?", id, view
-            )
 
     def _load(self) -> None:
         with self.reading():
@@ -320,6 +382,14 @@ class BackgroundStore:
         if picture is None:
             raise StoreError(f"{self.path} has no readable image {id}")
         return picture
+
+
+def _pack(values: np.ndarray, kind: str) -> bytes:
+    return zlib.compress(values.astype(kind).tobytes(), 1)
+
+
+def _unpack(packed: bytes, kind: str, shape: tuple[int, ...]) -> np.ndarray:
+    return np.frombuffer(zlib.decompress(packed), kind).reshape(shape)
 
 
 def _png(image: np.ndarray) -> bytes:

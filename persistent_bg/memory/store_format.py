@@ -2,7 +2,7 @@
 
 Format versions:
 1. Tables meta, views, images and activity, with a checksum for each image.
-2. Adds an identity, a seal over everything else, and the tables edits and former_images for undoing.
+2. Adds an identity, a seal over everything else, and the tables appearances, changes and hourly_activity.
 """
 
 import hashlib
@@ -14,7 +14,6 @@ from typing import Any
 
 FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"HVbg")
-IMAGE_COLUMNS = "id, view, joints, rotation, homed, taken, checksum, preview, image"
 FORMAT_1 = (
     "CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
     "CREATE TABLE views (id INTEGER PRIMARY KEY, joints TEXT NOT NULL)",
@@ -24,12 +23,17 @@ FORMAT_1 = (
     "CREATE TABLE activity (id INTEGER PRIMARY KEY CHECK (id = 1), seconds BLOB NOT NULL)",
 )
 ADDED_IN_FORMAT_2 = (
-    """CREATE TABLE edits (id INTEGER PRIMARY KEY, name TEXT NOT NULL, made REAL NOT NULL,
-        views TEXT NOT NULL)""",
-    """CREATE TABLE former_images (edit INTEGER NOT NULL REFERENCES edits, id INTEGER NOT NULL,
-        view INTEGER NOT NULL, joints TEXT NOT NULL, rotation TEXT NOT NULL, homed INTEGER NOT NULL,
-        taken REAL NOT NULL, checksum INTEGER NOT NULL, preview BLOB NOT NULL, image BLOB NOT NULL)""",
+    """CREATE TABLE appearances (id INTEGER PRIMARY KEY REFERENCES images, zoom REAL NOT NULL,
+        learnt INTEGER NOT NULL, hours TEXT NOT NULL, checksum INTEGER NOT NULL, spread BLOB NOT NULL)""",
+    """CREATE TABLE changes (id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, made REAL NOT NULL,
+        newest_image INTEGER NOT NULL, pose TEXT NOT NULL, zoom REAL NOT NULL, box TEXT NOT NULL,
+        undone INTEGER NOT NULL, checksum INTEGER NOT NULL, picture BLOB NOT NULL)""",
+    "CREATE TABLE hourly_activity (id INTEGER PRIMARY KEY CHECK (id = 1), seconds BLOB NOT NULL)",
 )
+# Format 1 has no such table. Its first image of each view was taught, and the others were refreshed.
+FORMAT_1_APPEARANCES = """SELECT id, 1.0 AS zoom, id NOT IN (SELECT min(id) FROM images GROUP BY view)
+    AS learnt, '[]' AS hours, 0 AS checksum, x'' AS spread FROM images"""
+CHANGE_COLUMNS = "id, kind, made, newest_image, pose, zoom, box, undone"
 # The pictures are sealed through their checksums, so that a write need not read them all.
 SEALED = (
     "SELECT sql FROM sqlite_master WHERE sql NOT NULL ORDER BY name",
@@ -37,8 +41,9 @@ SEALED = (
     "SELECT key, value FROM meta WHERE key != 'seal' ORDER BY key",
     "SELECT id, joints FROM views ORDER BY id",
     "SELECT id, view, joints, rotation, homed, taken, checksum FROM images ORDER BY id",
-    "SELECT id, name, made, views FROM edits ORDER BY id",
-    "SELECT edit, id, view, joints, rotation, homed, taken, checksum FROM former_images ORDER BY edit, id",
+    "SELECT id, zoom, learnt, hours, checksum FROM appearances ORDER BY id",
+    f"SELECT {CHANGE_COLUMNS}, checksum FROM changes ORDER BY id",
+    "SELECT id, seconds FROM hourly_activity",
     "SELECT id, seconds FROM activity",
 )
 
@@ -115,18 +120,23 @@ def check_everything(database: sqlite3.Connection) -> None:
     if (fault := database.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
         raise Damage(fault)
     check_seal(database)
-    for table in ("images", "former_images")[: version(database)]:
-        pictures = "CAST(preview AS BLOB), CAST(image AS BLOB)"
-        for id, checksum, *parts in database.execute(
-            f"SELECT id, checksum, joints, rotation, {pictures} FROM {table}"
+    for id, checksum, *parts in database.execute(
+        "SELECT id, checksum, joints, rotation, CAST(preview AS BLOB), CAST(image AS BLOB) FROM images"
+    ):
+        if None in parts or checksum != image_checksum(*parts):
+            raise Damage(f"image {id} fails its checksum")
+    for table, column in (("appearances", "spread"), ("changes", "picture")) if version(database) > 1 else ():
+        for id, checksum, data in database.execute(
+            f"SELECT id, checksum, CAST({column} AS BLOB) FROM {table}"
         ):
-            if None in parts or checksum != image_checksum(*parts):
-                raise Damage(f"image {id} fails its checksum")
+            if data is None or checksum != zlib.crc32(data):
+                raise Damage(f"{column} {id} fails its checksum")
 
 
 def _to_format_2(database: sqlite3.Connection, identity: str) -> None:
     for statement in ADDED_IN_FORMAT_2:
         database.execute(statement)
+    database.execute(f"INSERT INTO appearances {FORMAT_1_APPEARANCES}")
     write_meta(database, "identity", identity)
     database.execute("PRAGMA user_version = 2")
 

@@ -4,11 +4,10 @@ A direction that the camera returns to adds nothing, so memory and disk follow t
 """
 
 import weakref
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import IO
 
-import cv2
 import numpy as np
 
 from head_core import Camera, Head, InputError
@@ -17,16 +16,16 @@ from head_core.images import shrink, to_grey
 from head_core.sampling import Sample
 from persistent_bg.localization.sift import SiftFeatures
 from persistent_bg.teaching.links import FEWEST_MATCHES, Link, link
+from persistent_bg.teaching.tracking import Tracker
 
 MAX_KEYFRAMES = 2000
 KEYFRAME_STEP = 0.2  # share of the field of view between two keyframes
 RIM_STEP = 0.02  # the same, by which a frame must lie farther out than the others to be kept for that
-NEIGHBOURS = 20  # frames kept around each keyframe, at the most
+NEIGHBOURS = 96  # frames kept around each keyframe, at the most
 CANDIDATES = 6  # keyframes that a frame in a new direction is matched with
 FEATURES, RETRIEVAL_FEATURES = 700, 150
-FEATURE_PIXELS, THUMBNAIL_PIXELS = 200_000, 12_000  # at the most
-RESTING = 0.04  # share of the field of view within which a frame is taken to lie where the last one did
-OUTWARDS = np.array([(1, 0), (-1, 0), (0, 1), (0, -1)])
+FEATURE_PIXELS = 200_000  # at the most
+OUTWARDS = np.vstack([np.eye(3), -np.eye(3)])
 
 
 class Spool:
@@ -35,9 +34,10 @@ class Spool:
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self._free, self._fresh = file, list[int](), count()
 
-    def keep(self, index: int, image: np.ndarray, joints: Joints | None = None) -> "Frame":
-        self._shape = image.shape
-        frame = Frame(index, self._free.pop() if self._free else next(self._fresh), dict(joints or {}))
+    def keep(self, shot: "Shot") -> "Frame":
+        image, self._shape = shot.image, shot.image.shape
+        place = self._free.pop() if self._free else next(self._fresh)
+        frame = Frame(shot.index, place, dict(shot.joints or {}), shot.clock)
         weakref.finalize(frame, self._free.append, frame.place)
         self._file.seek(frame.place * image.size)
         self._file.write(image.data)
@@ -50,11 +50,22 @@ class Spool:
         return image
 
 
+@dataclass(frozen=True)
+class Shot:
+    """A frame as it streams in."""
+
+    index: int
+    image: np.ndarray
+    joints: Joints | None
+    clock: float | None  # Unix time
+
+
 @dataclass(eq=False)
 class Frame:
     index: int  # in the recording
     place: int  # in the spool
     joints: dict[str, float] = field(default_factory=dict)
+    clock: float | None = None
     link: Link | None = None  # from its keyframe, if it has no joints
 
 
@@ -75,7 +86,7 @@ class Cluster:
         return bool(np.any(OUTWARDS @ offset > self._reach + RIM_STEP))
 
     def add(self, frame: Frame, offset: np.ndarray, is_sampled: bool) -> None:
-        """`offset` is from the keyframe, in shares of the field of view."""
+        """`offset` is from the keyframe: across and down in shares of the field of view, and the log zoom."""
         if is_sampled:
             self.sample.add(frame)
         for side in np.flatnonzero(OUTWARDS @ offset > self._reach + RIM_STEP).tolist():
@@ -100,27 +111,23 @@ class SelectorByJoints(FrameSelector):
         self._head, self._field = head, camera.field_of_view.min()
         self._rotations = np.empty((0, 3, 3))
 
-    def add(self, index: int, image: np.ndarray, joints: Joints) -> Joints:
-        """Returns the joints that place the camera."""
-        rotation = self._head.pose(self._head.rig().left, joints)[:3, :3]
-        joints = {name: joints[name] for name in self._head.carriers}
+    def add(self, shot: Shot) -> None:
+        rotation = self._head.pose(self._head.rig().left, shot.joints or {})[:3, :3]
         apart = np.linalg.norm(self._rotations[:, :, 2] - rotation[:, 2], axis=1)
         if apart.min(initial=np.inf) > KEYFRAME_STEP * self._field:
-            self._start(self.spool.keep(index, image, joints))
+            self._start(self.spool.keep(shot))
             self._rotations = np.append(self._rotations, [rotation], axis=0)
-            return joints
+            return
         cluster = self.clusters[apart.argmin()]
-        offset = (rotation[:, 2] @ self._rotations[apart.argmin()])[:2] / self._field
+        offset = rotation[:, 2] @ self._rotations[apart.argmin()] * (1, 1, 0) / self._field
         cluster.count += 1
         if (is_sampled := cluster.sample.wants_next()) or cluster.is_on_rim(offset):
-            cluster.add(self.spool.keep(index, image, joints), offset, is_sampled)
-        return joints
+            cluster.add(self.spool.keep(shot), offset, is_sampled)
 
 
 @dataclass(frozen=True)
 class _Matched:
-    index: int
-    image: np.ndarray
+    shot: Shot
     features: SiftFeatures
     links: dict[int, Link]  # by cluster
 
@@ -128,25 +135,22 @@ class _Matched:
 class SelectorByMatching(FrameSelector):
     """For frames without angles. `links` joins the keyframes, which are numbered like the frames."""
 
-    def __init__(self, spool: Spool, size: tuple[int, int]) -> None:
+    def __init__(self, spool: Spool, camera: Camera) -> None:
         super().__init__(spool)
         self.links: list[Link] = []
-        self._size, self._current = size, 0
+        self._size, self._current, self._tracker = camera.size, 0, Tracker(camera)
         self._features: list[SiftFeatures] = []
+        self._numbers: dict[int, int] = {}  # of each keyframe's cluster
         self._groups = np.zeros(0, int)  # of each cluster. No link joins two groups
-        self._thumbnail: np.ndarray | None = None  # of the last frame that was placed
-        self._last: _Matched | None = None  # that frame, unless it is a keyframe
-        self._thumbnail_size = self._shrunk_to(THUMBNAIL_PIXELS)
-        self._taper = cv2.createHanningWindow(self._thumbnail_size, cv2.CV_32F)
+        self._last: _Matched | None = None  # the last frame that was matched, unless it is a keyframe
 
-    def add(self, index: int, image: np.ndarray) -> None:
-        grey = to_grey(image)
-        thumbnail = shrink(grey, self._thumbnail_size).astype(np.float32)
-        is_resting = self._is_resting(thumbnail)
-        if is_resting and not self.clusters[self._current].sample.wants_next():
-            self.clusters[self._current].count += 1
+    def add(self, shot: Shot) -> None:
+        index = shot.index
+        followed, in_other_light = self._tracker.follow(index, shot.image)
+        if followed:
+            self._join(shot, self._current, followed)
             return
-        features = self._find_features(grey)
+        features = self._find_features(to_grey(shot.image))
         if len(features.pixels) < FEWEST_MATCHES:
             return
         links = self._link(index, features, [self._current] if self.clusters else [])
@@ -163,39 +167,40 @@ class SelectorByMatching(FrameSelector):
             self.clusters[self._current].count -= 1
             self._promote(self._last)
             links = self._link(index, features, [self._current])
-        self._thumbnail, self._last = thumbnail, _Matched(index, image.copy(), features, links)
-        if (nearest := self._nearest(links)) is None or len(set(self._groups[list(links)])) > 1:
+        nearest = self._nearest(links)
+        if not links and in_other_light:
+            links = {self._numbers[in_other_light.first]: in_other_light}
+        self._last = _Matched(replace(shot, image=shot.image.copy()), features, links)
+        if nearest is None or len(set(self._groups[list(links)])) > 1:
             self._promote(self._last)
-            return
-        self._current, cluster, offset = nearest, self.clusters[nearest], self._offset(links[nearest])
+        else:
+            self._current = nearest
+            self._tracker.start_from(shot.image, links[nearest])
+            self._join(shot, nearest, links[nearest])
+
+    def _join(self, shot: Shot, number: int, to_frame: Link) -> None:
+        cluster, offset = self.clusters[number], self._offset(to_frame)
         cluster.count += 1
-        if (is_sampled := is_resting or cluster.sample.wants_next()) or cluster.is_on_rim(offset):
-            frame = self.spool.keep(index, image)
-            frame.link = links[nearest]
+        if (is_sampled := cluster.sample.wants_next()) or cluster.is_on_rim(offset):
+            frame = self.spool.keep(shot)
+            frame.link = to_frame
             cluster.add(frame, offset, is_sampled)
 
     def _promote(self, matched: _Matched) -> None:
         """Makes a frame a keyframe, which joins the groups that it links to."""
-        self._current, self._last = len(self.clusters), None
-        self._start(self.spool.keep(matched.index, matched.image))
+        index = matched.shot.index
+        self._current = self._numbers[index] = len(self.clusters)
+        self._last = None
+        self._tracker.start_from(matched.shot.image, Link.to_itself(index, self._size))
+        self._start(self.spool.keep(matched.shot))
         self._features.append(matched.features)
         joined = np.isin(self._groups, self._groups[list(matched.links)])
-        self._groups = np.append(np.where(joined, matched.index, self._groups), matched.index)
+        self._groups = np.append(np.where(joined, index, self._groups), index)
         self.links += matched.links.values()
 
-    def _is_resting(self, thumbnail: np.ndarray) -> bool:
-        """A quick test that spares most frames of a video their features."""
-        if self._thumbnail is None:
-            return False
-        shift, peak = cv2.phaseCorrelate(self._thumbnail * self._taper, thumbnail * self._taper)
-        return peak > 0.3 and np.hypot(*shift) < RESTING * min(thumbnail.shape)
-
-    def _shrunk_to(self, pixels: int) -> tuple[int, int]:
-        step = min(int(np.ceil(np.sqrt(np.prod(self._size) / pixels))), min(self._size) // 16)
-        return self._size[0] // step, self._size[1] // step
-
     def _find_features(self, grey: np.ndarray) -> SiftFeatures:
-        size = self._shrunk_to(FEATURE_PIXELS)
+        step = min(int(np.ceil(np.sqrt(grey.size / FEATURE_PIXELS))), min(self._size) // 16)
+        size = self._size[0] // step, self._size[1] // step
         found = SiftFeatures.find_spread(shrink(grey, size), FEATURES)
         return SiftFeatures((found.pixels + 0.5) * self._size / size - 0.5, found.descriptors)
 
@@ -215,7 +220,12 @@ class SelectorByMatching(FrameSelector):
         return {cluster: each for cluster, each in found.items() if each}
 
     def _offset(self, to_frame: Link) -> np.ndarray:
-        return np.median(to_frame.first_pixels - to_frame.second_pixels, axis=0) / min(self._size)
+        """Across and down in shares of the field of view, and the log of the zoom."""
+        first, second = to_frame.first_pixels, to_frame.second_pixels
+        zoom = np.sqrt(second.var(axis=0).sum() / first.var(axis=0).sum())
+        centre = np.divide(self._size, 2)
+        shift = np.median(first - centre - (second - centre) / zoom, axis=0) / min(self._size)
+        return np.append(shift, np.log(zoom))
 
     def _nearest(self, links: dict[int, Link]) -> int | None:
         """The cluster that a frame with these links belongs to, if any."""

@@ -20,6 +20,12 @@ class Link:
     second: int
     first_pixels: np.ndarray
     second_pixels: np.ndarray
+    is_rough: bool = False  # it rests on tracking through a lens that is only assumed
+
+    @classmethod
+    def to_itself(cls, frame: int, size: tuple[int, int]) -> "Link":
+        pixels = np.reshape(np.meshgrid((0.2, 0.5, 0.8), (0.2, 0.5, 0.8)), (2, -1)).T * size
+        return cls(frame, frame, pixels, pixels)
 
 
 def link(

@@ -1,11 +1,12 @@
 """Teaches a room from a recording: frames with their joints, or a plain sequence of images."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile
 
 import numpy as np
 
@@ -13,35 +14,28 @@ from head_core import Camera, Head, InputError
 from head_core.head import Joints
 from head_core.images import check_image, to_rgb
 from head_core.sampling import Sample
-from persistent_bg.memory.mount import mean_mount
-from persistent_bg.memory.sphere import spaced
+from persistent_bg.memory.aim import spaced
 from persistent_bg.memory.store import BackgroundStore
 from persistent_bg.teaching import self_check
+from persistent_bg.teaching.addition import Addition
+from persistent_bg.teaching.appearances import Appearance, appearances_of
 from persistent_bg.teaching.bundle_adjustment import CENTRE, FOCAL, NARROWEST, RADIAL, WIDEST
-from persistent_bg.teaching.empty_room import without_people
 from persistent_bg.teaching.frame_selection import (
     KEYFRAME_STEP,
     RIM_STEP,
     Frame,
-    FrameSelector,
     SelectorByJoints,
     SelectorByMatching,
+    Shot,
     Spool,
 )
+from persistent_bg.teaching.layers import Layers, PlacedFrame
+from persistent_bg.teaching.placement import by_aims, by_joints
 from persistent_bg.teaching.self_calibration import assumed_camera, self_calibrate
 
 CHECKED_FRAMES = 40
-VOTERS = 15  # frames that vote on each view
-VOTER_REACH = 0.6  # share of the field of view
-
-
-@dataclass(frozen=True, eq=False)
-class PlacedFrame:
-    """A frame that has been placed."""
-
-    frame: Frame
-    joints: dict[str, float]
-    rotation: np.ndarray
+# An image, its joints if they are known, and perhaps its Unix time.
+Given = tuple[np.ndarray, Joints | None] | tuple[np.ndarray, Joints | None, float | None]
 
 
 @dataclass(frozen=True)
@@ -53,9 +47,22 @@ class Teaching:
     check: self_check.SelfCheck
 
 
+@dataclass(frozen=True)
+class _Recording:
+    """What is kept of a recording once it has been read."""
+
+    spool: Spool
+    camera: Camera
+    has_joints: bool
+    placed: list[PlacedFrame]
+    to_check: list[Frame]
+    frames: int
+    unplaced: int
+
+
 def teach(
     path: str | PathLike[str],
-    frames: Iterable[tuple[np.ndarray, Joints | None]],
+    frames: Iterable[Given],
     camera: Camera | None = None,
     head: Head | None = None,
     *,
@@ -69,67 +76,75 @@ def teach(
     or the horizontal `field_of_view` gives it. `homed` says that the joints are from homed encoders.
     With `replace`, a store of that name is set aside.
     """
-    path, frames = Path(path), iter(frames)
+    path = Path(path)
     BackgroundStore.check_free(path, replace)
+    first, frames = _peek(frames)
+    camera, free, lens = _known_lens(check_image(first[0], "frame 0"), camera, field_of_view)
+    if first[1] is not None and FOCAL[0] in free:
+        raise InputError("frames with joints need the camera's calibration, or its field of view")
+    with (
+        _read(frames, first[1] is not None, camera, free, head, path.parent) as read,
+        BackgroundStore.building(path, read.camera, head if read.has_joints else None, replace) as store,
+    ):
+        source = Layers(store, read.spool)
+        for view in _views(read.placed, store.camera):
+            _add_view(view, appearances_of(view, read.placed, source), store, homed and read.has_joints)
+        return _checked(store, read, lens if read.camera.fx == camera.fx else "fitted to the images")
+
+
+def teach_more(store: BackgroundStore, frames: Iterable[Given], *, homed: bool = False) -> Teaching:
+    """Adds the directions and the kinds of light that a store lacks: all of them, or none.
+
+    The recording must show some of the stored room.
+    """
+    first, frames = _peek(frames)
+    addition = Addition(store, first[1] is not None)
+    with _read(frames, first[1] is not None, store.camera, (), store.head, store.path.parent) as read:
+        source = Layers(store, read.spool)
+        placed = addition.register(read.placed, source)
+        # All is worked out first, so that the store is locked only while it is written.
+        with (
+            TemporaryDirectory(dir=store.path.parent) as folder,
+            BackgroundStore.create(Path(folder, "more.db"), store.camera, store.head) as more,
+        ):
+            with more.writing():
+                for view in _views(placed, store.camera):
+                    _add_view(view, appearances_of(view, placed, source), more, homed and read.has_joints)
+            with store.writing():
+                addition.merge(more)
+                return _checked(store, read, "the store's")
+
+
+def _add_view(view: PlacedFrame, appearances: list[Appearance], store: BackgroundStore, homed: bool) -> None:
+    rotation = None if view.frame.joints else view.aim.rotation
+    number = None
+    for each in appearances:
+        added = store.add(
+            each.image,
+            view.joints,
+            homed=homed,
+            rotation=rotation,
+            view=number,
+            zoom=view.aim.zoom,
+            spread=each.spread,
+            hours=each.hours,
+        )
+        number = number or store.view_of(added)
+
+
+def _checked(store: BackgroundStore, read: _Recording, lens: str) -> Teaching:
+    checked = self_check.check(store, ((read.spool.load(frame), frame.joints) for frame in read.to_check))
+    if not checked.is_usable(read.has_joints):
+        raise InputError(f"nothing was stored, since the store would not know its room: {checked}")
+    lens = f"{np.degrees(store.camera.field_of_view[0]):.1f}° wide, {lens}"
+    return Teaching(lens, read.frames, read.unplaced, read.placed, checked)
+
+
+def _peek(frames: Iterable[Given]) -> tuple[Given, Iterator[Given]]:
+    frames = iter(frames)
     if (first := next(frames, None)) is None:
         raise InputError("there are no frames to teach from")
-    has_joints = first[1] is not None
-    camera, free, lens = _known_lens(check_image(first[0], "frame 0"), camera, field_of_view)
-    if has_joints and FOCAL[0] in free:
-        raise InputError("frames with joints need the camera's calibration, or its field of view")
-
-    with TemporaryFile(dir=path.parent) as file:
-        spool, kinematics = Spool(file), head or Head.pan_tilt()
-        selector = (
-            SelectorByJoints(spool, camera, kinematics)
-            if has_joints
-            else SelectorByMatching(spool, camera.size)
-        )
-        count, to_check = _read(chain([first], frames), selector, camera)
-        kept = {
-            frame.index: frame for each in selector.clusters for frame in (each.keyframe, *each.neighbours)
-        }
-        if isinstance(selector, SelectorByMatching):
-            if not kept:
-                raise InputError("no frame has enough detail to be recognised")
-            found = self_calibrate(selector, camera, free)
-            camera, lens = found.camera, "fitted to the images" if found.is_focal_fitted else lens
-            placed_frames = _with_angles(
-                [kept[index] for index in found.rotations], list(found.rotations.values())
-            )
-        else:
-            poses = (kinematics.pose(kinematics.rig().left, frame.joints) for frame in kept.values())
-            placed_frames = [
-                PlacedFrame(frame, frame.joints, pose[:3, :3])
-                for frame, pose in zip(kept.values(), poses, strict=True)
-            ]
-
-        with BackgroundStore.building(path, camera, head if has_joints else None, replace) as store:
-            for each in _views(placed_frames, camera):
-                image = without_people(
-                    spool.load(each.frame),
-                    _voters(each, placed_frames, camera, spool),
-                    camera,
-                )
-                store.add(
-                    image,
-                    each.joints,
-                    homed=homed and has_joints,
-                    rotation=None if has_joints else each.rotation,
-                )
-            checked = self_check.check(store, ((spool.load(frame), frame.joints) for frame in to_check))
-            if not checked.is_usable(has_joints):
-                raise InputError(f"no store was written, since it would not know its room: {checked}")
-
-    placed = {each.frame.index for each in placed_frames}
-    linked = sum(each.count for each in selector.clusters if each.keyframe.index in placed)
-    return Teaching(
-        f"{np.degrees(camera.field_of_view[0]):.1f}° wide, {lens}",
-        count,
-        count - linked,
-        placed_frames,
-        checked,
-    )
+    return first, chain([first], frames)
 
 
 def _known_lens(
@@ -150,57 +165,53 @@ def _known_lens(
     return Camera.from_field_of_view(width, height, field_of_view), RADIAL + CENTRE, "as given"
 
 
+@contextmanager
 def _read(
-    frames: Iterable[tuple[np.ndarray, Joints | None]], selector: FrameSelector, camera: Camera
-) -> tuple[int, list[Frame]]:
-    """Returns how many frames there were, and some from all through them."""
-    to_check = Sample[Frame](CHECKED_FRAMES)
-    for index, (image, joints) in enumerate(frames):
-        image = to_rgb(check_image(image, f"frame {index}", camera.size))
-        if isinstance(selector, SelectorByJoints) and joints is not None:
-            joints = selector.add(index, image, joints)
-        elif isinstance(selector, SelectorByMatching) and joints is None:
-            selector.add(index, image)
+    frames: Iterator[Given],
+    has_joints: bool,
+    camera: Camera,
+    free: tuple[int, ...],
+    head: Head | None,
+    folder: Path,
+) -> Iterator[_Recording]:
+    """Thins the frames into a temporary file, and places those that are kept."""
+    with TemporaryFile(dir=folder) as file:
+        spool, head, to_check = Spool(file), head or Head.pan_tilt(), Sample[Frame](CHECKED_FRAMES)
+        selector = SelectorByJoints(spool, camera, head) if has_joints else SelectorByMatching(spool, camera)
+        for index, (image, joints, *clock) in enumerate(frames):
+            if (joints is not None) != has_joints:
+                raise InputError(f"frame {index}: either all frames have joints, or none")
+            carriers = joints and {name: angle for name, angle in joints.items() if name in head.carriers}
+            image = to_rgb(check_image(image, f"frame {index}", camera.size))
+            selector.add(shot := Shot(index, image, carriers, clock[0] if clock else None))
+            if to_check.wants_next():
+                to_check.add(spool.keep(shot))
+        kept = {
+            frame.index: frame for each in selector.clusters for frame in (each.keyframe, *each.neighbours)
+        }
+        if not kept:
+            raise InputError("no frame has enough detail to be recognised")
+        if isinstance(selector, SelectorByMatching):
+            found = self_calibrate(selector, camera, free)
+            camera, placed = (
+                found.camera,
+                by_aims([kept[each] for each in found.aims], list(found.aims.values())),
+            )
         else:
-            raise InputError(f"frame {index}: either all frames have joints, or none")
-        if to_check.wants_next():
-            to_check.add(selector.spool.keep(index, image, joints))
-    return index + 1, to_check.items
-
-
-def _with_angles(frames: list[Frame], rotations: list[np.ndarray]) -> list[PlacedFrame]:
-    """Pan and tilt for each rotation, on the mount that suits them all best."""
-    rough = [
-        {"pan": np.arctan2(each[1, 2], each[0, 2]), "tilt": -np.arcsin(each[2, 2])} for each in rotations
-    ]
-    head = Head.pan_tilt(mean_mount(rough, rotations))
-    return [
-        PlacedFrame(frame, head.solve_joints("camera", rotation, start)[0], rotation)
-        for frame, rotation, start in zip(frames, rotations, rough, strict=True)
-    ]
+            placed = by_joints([kept[each] for each in sorted(kept)], head)
+        numbers = {each.frame.index for each in placed}
+        linked = sum(each.count for each in selector.clusters if each.keyframe.index in numbers)
+        yield _Recording(spool, camera, has_joints, placed, to_check.items, index + 1, index + 1 - linked)
 
 
 def _views(placed: list[PlacedFrame], camera: Camera) -> list[PlacedFrame]:
-    """The frames at the ends of the sweep, and evenly spaced ones between them."""
+    """The frames at the ends of the sweep and of the zoom, and evenly spaced ones between them."""
     field = camera.field_of_view.min()
-    angles = np.array([list(each.joints.values()) for each in placed])
-    extremes = [placed[index] for index in np.append(angles.argmin(axis=0), angles.argmax(axis=0))]
-    ends = [
-        extremes[index] for index in spaced([each.rotation[:, 2] for each in extremes], 2 * RIM_STEP * field)
-    ]
-    queue = ends + placed
-    between = [
-        queue[index] for index in spaced([each.rotation[:, 2] for each in queue], KEYFRAME_STEP * field)
-    ]
+    places = np.array([[*each.joints.values(), each.aim.zoom] for each in placed])
+    extremes = [placed[index] for index in np.append(places.argmin(axis=0), places.argmax(axis=0))]
+    exact = [each for each in placed if not each.is_rough]
+    extremes.sort(key=lambda each: each.is_rough)
+    ends = [extremes[index] for index in spaced([each.aim for each in extremes], 2 * RIM_STEP * field)]
+    queue = ends + exact + placed
+    between = [queue[index] for index in spaced([each.aim for each in queue], KEYFRAME_STEP * field)]
     return sorted({*ends, *between}, key=lambda each: each.frame.index)
-
-
-def _voters(
-    view: PlacedFrame, placed: list[PlacedFrame], camera: Camera, spool: Spool
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Frames of the view's place, from all through the recording, each with its rotation into the view."""
-    apart = np.linalg.norm(np.array([other.rotation[:, 2] for other in placed]) - view.rotation[:, 2], axis=1)
-    near = [placed[index] for index in np.flatnonzero(apart < VOTER_REACH * camera.field_of_view.min())]
-    others = sorted((other for other in near if other is not view), key=lambda other: other.frame.index)
-    picks = np.linspace(0, len(others) - 1, min(VOTERS, len(others))).round().astype(int)
-    return [(spool.load(others[pick].frame), view.rotation.T @ others[pick].rotation) for pick in picks]

@@ -1,4 +1,4 @@
-"""Recovers a turning camera's rotations and lens from the matches between its images."""
+"""Recovers a turning camera's rotations, zooms and lens from the matches between its images."""
 
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from head_core import Camera
 from head_core.geometry import cross, unit
+from persistent_bg.memory.aim import Aim
 from persistent_bg.teaching.bundle_adjustment import (
     CENTRE,
     FOCAL,
@@ -16,6 +17,7 @@ from persistent_bg.teaching.bundle_adjustment import (
     RADIAL,
     WIDEST,
     BundleAdjustment,
+    Estimate,
 )
 from persistent_bg.teaching.frame_selection import SelectorByMatching
 from persistent_bg.teaching.links import Link
@@ -25,6 +27,11 @@ ASSUMED_FIELD = np.radians(60)  # across the longer side
 NEIGHBOUR_LINKS = 100  # that join the keyframes' links in the fit, since a short turn has few keyframes
 # A lens with more parameters must leave this share of the cost, plus noise of so many squared pixels.
 BETTER, NOISE = 0.9, 0.005
+LEAST_ZOOM, BETTER_WITH_ZOOM = (
+    1.02,
+    0.5,
+)  # range of zooms that is worth a fit; share of the cost that it must leave
+FISHEYE_FIELD = np.radians(75)  # from which on a lens is also tried as a fisheye
 ROUNDS = 3  # of fitting, and dropping false links
 FOCAL_TRIALS = 160  # 3% apart, which leaves a full turn open by less than the fit can close
 LARGEST_MISFIT = 0.01  # share of the width, of a frame that counts as a turn of the camera
@@ -33,8 +40,7 @@ LARGEST_MISFIT = 0.01  # share of the width, of a frame that counts as a turn of
 @dataclass(frozen=True)
 class SelfCalibration:
     camera: Camera
-    is_focal_fitted: bool
-    rotations: dict[int, np.ndarray]  # by frame, into a base whose z is the axis of the camera's main turn
+    aims: dict[int, Aim]  # by frame, into a base whose z is the axis of the camera's main turn
 
 
 def assumed_camera(width: int, height: int) -> Camera:
@@ -49,63 +55,76 @@ def self_calibrate(selector: SelectorByMatching, camera: Camera, free: tuple[int
     speak against those.
     """
     neighbours = [frame.link for each in selector.clusters for frame in each.neighbours if frame.link]
-    links = selector.links + neighbours[:: 1 + len(neighbours) // NEIGHBOUR_LINKS]
+    matched = [each for each in neighbours if not each.is_rough]
+    links = selector.links + matched[:: 1 + len(matched) // NEIGHBOUR_LINKS]
     weights = {each.keyframe.index: each.count for each in selector.clusters}
     for _ in range(ROUNDS):
         frames, links = _largest_group(links, weights)
         if not links:
-            fitted, rotations = camera, np.eye(3)[None]
+            fitted, rotations, zooms = camera, np.eye(3)[None], np.ones(1)
             break
         graph = MatchGraph(links, frames)
-        fitted, rotations = _fit(graph, camera, free)
+        best = _fit(graph, camera, free)
+        fitted, rotations, zooms = best.camera, best.rotations, best.zooms
         # A link that no rotation explains joined two things that only look alike, or followed a person.
-        errors = graph.link_errors(fitted, rotations)
+        errors = graph.link_errors(fitted, rotations, zooms)
         if (fits := errors <= max(4 * np.median(errors), camera.width / 300)).all():
             break
         links = list(compress(links, fits))
 
-    placed = dict(zip(frames, rotations, strict=True))
+    placed = {frame: Aim(*aim) for frame, *aim in zip(frames, rotations, zooms.tolist(), strict=True)}
     for each in neighbours:
-        if each.first in placed and each.second not in placed:
+        if (first := placed.get(each.first)) and each.second not in placed:
             pair = MatchGraph([each], [each.first, each.second])
-            if pair.link_errors(fitted, rotation := pair.chain(fitted))[0] < LARGEST_MISFIT * camera.width:
-                placed[each.second] = placed[each.first] @ rotation[1]
+            both = pair.chain_zooms(fitted, first.zoom) if np.ptp(zooms) else np.ones(2)
+            turns = pair.chain(fitted, both)
+            if each.is_rough or pair.link_errors(fitted, turns, both)[0] < LARGEST_MISFIT * camera.width:
+                placed[each.second] = Aim(first.rotation @ turns[1], float(both[1]))
     frames = sorted(placed)
-    upright = _upright(np.array([placed[frame] for frame in frames]))
-    return SelfCalibration(
-        fitted, fitted.fx != camera.fx, {frame: upright @ placed[frame] for frame in frames}
-    )
+    upright = _upright(np.array([placed[frame].rotation for frame in frames]))
+    aims = {frame: Aim(upright @ placed[frame].rotation, placed[frame].zoom) for frame in frames}
+    return SelfCalibration(fitted, aims)
 
 
-def _fit(graph: MatchGraph, camera: Camera, free: tuple[int, ...]) -> tuple[Camera, np.ndarray]:
+def _fit(graph: MatchGraph, camera: Camera, free: tuple[int, ...]) -> Estimate:
     """With the simplest lens that explains the matches. A camera that hardly turns shows nothing of it."""
-    best, least = BundleAdjustment(graph, camera).run()
-    start = _rough_camera(graph, camera) if FOCAL[0] in free else camera
+    best, least = _fit_lens(graph, camera, free, is_zooming=False)
+    if graph.chain_zooms(best.camera).max() > LEAST_ZOOM:
+        zooming, cost = _fit_lens(graph, camera, free, is_zooming=True)
+        if cost + NOISE < BETTER_WITH_ZOOM * least:
+            return zooming
+    if RADIAL[0] in free and best.camera.field_of_view[0] > FISHEYE_FIELD:
+        fisheye = replace(best.camera, model="equidistant", distortion=(0, 0, 0, 0))
+        estimate, cost = BundleAdjustment(graph, fisheye, free).run()
+        if cost + NOISE < BETTER * least:
+            return estimate
+    return best
+
+
+def _fit_lens(
+    graph: MatchGraph, camera: Camera, free: tuple[int, ...], is_zooming: bool
+) -> tuple[Estimate, float]:
+    best, least = BundleAdjustment(graph, camera, (), is_zooming).run()
+    start = _rough_camera(graph, camera, best.zooms) if FOCAL[0] in free else camera
     for parameters in (FOCAL, FOCAL + RADIAL, FOCAL + RADIAL + CENTRE):
         if parameters[-1] in free:
-            estimate, cost = BundleAdjustment(
-                graph, start, tuple(each for each in parameters if each in free)
-            ).run()
+            freed = tuple(each for each in parameters if each in free)
+            estimate, cost = BundleAdjustment(graph, start, freed, is_zooming).run()
             if cost + NOISE < BETTER * least:
                 best, least = estimate, cost
-    return best.camera, best.rotations
+    return best, least
 
 
-def _rough_camera(graph: MatchGraph, camera: Camera) -> Camera:
+def _rough_camera(graph: MatchGraph, camera: Camera, zooms: np.ndarray) -> Camera:
     """Single links tell the focal length only roughly. A full turn closes only for the right one."""
 
     def misfit(trial: Camera) -> float:
-        errors = graph.link_errors(trial, graph.chain(trial))
+        errors = graph.link_errors(trial, graph.chain(trial, zooms), zooms)
         return float(np.log1p(errors / (LARGEST_MISFIT * camera.width)).sum())
 
     shortest, longest = camera.width / 2 / np.tan(np.array([WIDEST, NARROWEST]) / 2)
-    return min(
-        (
-            replace(camera, fx=focal, fy=focal)
-            for focal in np.geomspace(shortest, longest, FOCAL_TRIALS)[1:-1]
-        ),
-        key=misfit,
-    )
+    focals = np.geomspace(shortest, longest, FOCAL_TRIALS)[1:-1]
+    return min((replace(camera, fx=focal, fy=focal) for focal in focals), key=misfit)
 
 
 def _largest_group(links: list[Link], weights: dict[int, int]) -> tuple[list[int], list[Link]]:

@@ -1,0 +1,1 @@
+"""Keeps the remembered room up to date."""

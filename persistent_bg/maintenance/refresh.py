@@ -1,0 +1,71 @@
+"""Stores the quiet parts of an image as an appearance of its view (Duhon et al., section V)."""
+
+import cv2
+import numpy as np
+
+from head_core.images import shrink, to_rgb
+from persistent_bg.foreground.view_synthesis import render
+from persistent_bg.memory import light
+from persistent_bg.memory.aim import Aim
+from persistent_bg.memory.keyframe import Keyframe
+from persistent_bg.memory.keyframes import Keyframes
+from persistent_bg.memory.query import Query
+from persistent_bg.memory.results import Pose
+
+FILLING_VIEWS = 4
+
+
+def without_foreground(memory: Keyframes, query: Query, pose: Pose, quiet: np.ndarray) -> Query:
+    """The image, with the remembered room under its light wherever a cell is not quiet."""
+    camera, image = memory.store.camera, to_rgb(query.image).copy()
+    if quiet.all():
+        return query
+    rays = memory.cameras.small_rays
+    busy = cv2.resize((~quiet).view(np.uint8), camera.size, interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
+    for keyframe in list(memory.by_light(query, pose.aim))[:FILLING_VIEWS]:
+        colours, sources = render(memory, keyframe, pose, np.zeros(rays.shape[1:], bool), rays)
+        inside = (sources >= 0) * np.uint8(255)
+        room = cv2.resize(cv2.merge(list(colours)), camera.size, interpolation=cv2.INTER_CUBIC)
+        usable = quiet & (shrink(inside, quiet.shape[::-1]) == 255)
+        filled = busy & (cv2.resize(inside, camera.size) == 255)
+        np.copyto(image, light.relight(room.clip(0, 255), query.cells, usable), where=filled[..., None])
+        if not (busy := busy & ~filled).any():
+            break
+    return Query(memory.store, image)
+
+
+def add_appearance(
+    memory: Keyframes, room: Query, pose: Pose, spread: np.ndarray | None, hour: int, most: int
+) -> None:
+    """In place of a learnt one in the same light or, once the view has `most`, of the one that adds least."""
+    near = next(each for each in memory.nearest(pose.aim) if not each.record.learnt).record
+    siblings = [each for each in memory.all if each.record.view == near.view]
+
+    def difference(thumbnail: np.ndarray, aim: Aim, other: Keyframe) -> float:
+        return memory.unlike(thumbnail, aim, [other])[0] + memory.remoteness(aim, other)
+
+    from_new = {each: difference(room.thumbnail, pose.aim, each) for each in siblings if each.record.learnt}
+
+    def worth(keyframe: Keyframe) -> float:
+        others = (each for each in siblings if each is not keyframe)
+        return min(
+            from_new[keyframe],
+            *(difference(memory.thumbnail(keyframe), keyframe.aim, each) for each in others),
+        )
+
+    same = [each for each in from_new if from_new[each] < light.SAME_LIGHT]
+    others = sorted(from_new.keys() - same, key=lambda each: (worth(each), each.record.id))
+    stale = same + others[: max(len(others) + 2 - most, 0)]
+    hours = {hour}.union(*(memory.store.hours(each.record.id) for each in same))
+    memory.store.remove(each.record.id for each in stale)
+    memory.store.add(
+        room.image,
+        pose.joints,
+        homed=near.homed,
+        rotation=pose.rotation if near.rotation else None,
+        view=near.view,
+        zoom=pose.zoom,
+        spread=spread,
+        hours=hours,
+        learnt=True,
+    )
