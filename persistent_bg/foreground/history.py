@@ -111,6 +111,8 @@ class RegionHistory:
             track.outline = OUTLINE_MEMORY * track.outline + evidence
         elif is_unchanged is False:
             track.unproven, track.outline = RESTING_TIME, 0.0
+        else:  # it may be another thing in the same direction, which the next check will show
+            track.unproven = max(track.unproven, CHECK_PERIOD)
         if not is_unchanged:
             track.snapshot = Snapshot.take(region, found.mask, seen, camera, pose)
         track.checked = self._clock
@@ -152,7 +154,8 @@ def _associate(tracks: np.ndarray, travel: np.ndarray, regions: np.ndarray, near
             nearness = min(max(along / (length + 1e-12), 0.0), 1.0)
             distance = math.sqrt(max(squared - 2 * nearness * along + nearness**2 * length, 0.0))
             sizes = tracks[t, RADIUS], regions[r, RADIUS]
-            gate = max(sizes) + travel[t]
+            # Of a still region and its track, the smaller must lie mostly within the larger.
+            gate = max(sizes) + (travel[t] if travel[t] else -min(sizes) / 2)
             if distance < gate:
                 costs[r, t] = distance / gate + abs(math.log(sizes[0] / sizes[1]))
     matches = np.full(len(regions), -1)

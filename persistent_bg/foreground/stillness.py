@@ -18,7 +18,7 @@ FEWEST = 4  # of them in view, for a verdict
 NEAREST = 0.4  # metres: the least distance of a region, which bounds its parallax
 # A colour may differ by so many grey levels, this share of itself, and its change over so many cells.
 NOISE, SHADING, MISALIGNMENT = 7.0, 0.06, 0.6
-MOST_CHANGED = 0.12  # share of the samples of a still region
+MOST_CHANGED = 0.07  # share of the samples of a still region
 LEAST_COVERED = 0.3  # share of them that must still be foreground
 SAME_VIEWPOINT = 1.0  # cells of parallax. With more, a still thing may look different
 
