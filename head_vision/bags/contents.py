@@ -11,7 +11,7 @@ from head_core import Head
 from head_core.errors import InputError
 from head_core.head import SHIPPED
 from head_core.settings import nearest
-from head_vision.bags.reader import Bag
+from head_vision.bags.reader import Recording
 from head_vision.report.frame_results import TRUE_FIGURE, TRUE_OBJECTS
 from head_vision.runtime import convert, topics
 from head_vision.runtime import messages as msg
@@ -66,8 +66,8 @@ class Contents:
     unstamped: set[str] = field(default_factory=set)  # topics
     lacks: dict[str, str] = field(default_factory=dict)  # why there is no "camera" or no "pair"
 
-    def read(self, bag: Bag, wanted: Collection[str]) -> Iterator[tuple[str, int, msg.Stamped]]:
-        """As `Bag.messages`, with the time of arrival in place of stamps that are all zero."""
+    def read(self, bag: Recording, wanted: Collection[str]) -> Iterator[tuple[str, int, msg.Stamped]]:
+        """As `Recording.messages`, with the time of arrival in place of stamps that are all zero."""
         for topic, arrival, message in bag.messages(wanted):
             if topic in self.unstamped:
                 message = replace(message, header=convert.header(arrival, message.header.frame_id))
@@ -90,7 +90,7 @@ class Contents:
         return {name: joints[name] for name in usable if name in joints}
 
 
-def inspect(bag: Bag, choices: Choices) -> Contents:
+def inspect(bag: Recording, choices: Choices) -> Contents:
     pictures, joint_states = bag.topics_of(msg.Image, msg.CompressedImage), bag.topics_of(msg.JointState)
     others = {"joints": joint_states, "camera_pose": bag.topics_of(msg.PoseStamped)}
     for option in ("camera", "left", "right", "depth", *others):
@@ -208,7 +208,7 @@ def _best_forms(streams: list[Stream]) -> list[Stream]:
     return list(best.values())
 
 
-def _joint_names(bag: Bag, topic: str, heads: list[Head]) -> set[str]:
+def _joint_names(bag: Recording, topic: str, heads: list[Head]) -> set[str]:
     """A message need not hold all joints, so it reads on until a head's have come and no new name does."""
     names: set[str] = set()
     quiet = 0

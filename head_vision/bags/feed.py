@@ -9,7 +9,7 @@ import numpy as np
 from head_core import Camera, Head
 from head_core.errors import InputError
 from head_vision.bags.contents import Contents, Stream
-from head_vision.bags.reader import Bag
+from head_vision.bags.reader import Recording
 from head_vision.bringup.suite import MEMORY, STEREO
 from head_vision.runtime import convert
 from head_vision.runtime import messages as msg
@@ -26,7 +26,9 @@ class Feed:
     """The pair comes under /left and /right, or as /rect/image and /depth; the memory's camera under
     /camera."""
 
-    def __init__(self, bag: Bag, contents: Contents, has_store: bool, at: tuple[int, int] | None) -> None:
+    def __init__(
+        self, bag: Recording, contents: Contents, has_store: bool, at: tuple[int, int] | None
+    ) -> None:
         self.bag, self.contents, self.at = bag, contents, at
         self.head = Head.load(contents.head) if contents.head else None
         self.unfed: dict[str, str] = {}  # the reason for each stage that cannot run

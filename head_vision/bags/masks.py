@@ -14,9 +14,11 @@ class Masks:
     """Either one for each frame, in natural order, or any number named by their frame's stamp in
     nanoseconds."""
 
-    def __init__(self, folder: Path, frames: int) -> None:
+    def __init__(self, folder: Path, frames: int, has_stamps: bool = True) -> None:
         self._paths = files.image_files(folder)
-        stamped = all(path.stem.isdigit() and len(path.stem) >= STAMP_DIGITS for path in self._paths)
+        stamped = has_stamps and all(
+            path.stem.isdigit() and len(path.stem) >= STAMP_DIGITS for path in self._paths
+        )
         self._by_stamp = {int(path.stem): path for path in self._paths} if stamped else {}
         if not stamped and len(self._paths) != frames:
             raise InputError(

@@ -6,6 +6,7 @@ since only standard types and ours are read.
 
 import shutil
 import sqlite3
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -77,11 +78,41 @@ def _kind(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".zstd").removesuffix(".active")).suffix
 
 
-class Bag:
+class Recording(ABC):
+    """Messages by topic."""
+
+    topics: dict[str, TopicInfo]
+    notes: dict[str, None]  # what was damaged, once each
+    has_own_stamps = True
+
+    @abstractmethod
+    def messages(self, topics: Collection[str]) -> Iterator[tuple[str, int, Any]]:
+        """Topic, time of arrival and message, as they were recorded."""
+
+    def topics_of(self, *kinds: type[Message]) -> list[str]:
+        """Those that hold messages of these types."""
+        types = [kind.ros_type for kind in kinds]
+        return [name for name, topic in self.topics.items() if topic.type in types and topic.count]
+
+    def openings(self, topics: Collection[str], count: int) -> dict[str, list[Any]]:
+        """The first messages of each topic that has any."""
+        found: dict[str, list[Any]] = {}
+        waiting = {topic for topic in topics if self.topics[topic].count}
+        for topic, _, message in self.messages(waiting.copy()):
+            if topic in waiting:
+                found.setdefault(topic, []).append(message)
+                if len(found[topic]) == min(count, self.topics[topic].count):
+                    waiting.remove(topic)
+            if not waiting:
+                break
+        return found
+
+
+class Bag(Recording):
     def __init__(self, path: Path) -> None:
         if not path.exists():
             raise InputError(f"{path} does not exist")
-        self.path, self.notes = path, dict[str, None]()  # the notes say what was damaged, once each
+        self.path, self.notes = path, dict[str, None]()
         self._scratch = TemporaryDirectory()
         self._parts = [(part.name, self._readable(part)) for part in parts_of(path)]
         if not self._parts:
@@ -97,13 +128,7 @@ class Bag:
     def __exit__(self, *_: object) -> None:
         self._scratch.cleanup()
 
-    def topics_of(self, *kinds: type[Message]) -> list[str]:
-        """Those that hold messages of these types."""
-        types = [kind.ros_type for kind in kinds]
-        return [name for name, topic in self.topics.items() if topic.type in types and topic.count]
-
     def messages(self, topics: Collection[str]) -> Iterator[tuple[str, int, Any]]:
-        """Topic, time of arrival and message, as they were recorded."""
         for name, part in self._parts if topics else ():
             decode = (
                 get_typestore(Stores.ROS1_NOETIC).deserialize_ros1
@@ -120,19 +145,6 @@ class Bag:
                     self.notes[f"some messages on {topic} cannot be decoded as {kind}"] = None
                 else:
                     yield topic, time, adopt(BY_ROS_TYPE[kind], message)
-
-    def openings(self, topics: Collection[str], count: int) -> dict[str, list[Any]]:
-        """The first messages of each topic that has any."""
-        found: dict[str, list[Any]] = {}
-        waiting = {topic for topic in topics if self.topics[topic].count}
-        for topic, _, message in self.messages(waiting.copy()):
-            if topic in waiting:
-                found.setdefault(topic, []).append(message)
-                if len(found[topic]) == min(count, self.topics[topic].count):
-                    waiting.remove(topic)
-            if not waiting:
-                break
-        return found
 
     def _readable(self, part: Path) -> Path:
         """The part itself, or a copy if reading needs to unpack or to change it."""

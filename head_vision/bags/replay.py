@@ -1,4 +1,4 @@
-"""Runs the stages on one bag, and writes what they found."""
+"""Runs the stages on one recording, and writes what they found."""
 
 import shutil
 import time
@@ -16,10 +16,10 @@ from active_seg import ObjectMap
 from head_core import Head
 from head_core.errors import InputError
 from head_vision import files
-from head_vision.bags.contents import Choices, inspect
+from head_vision.bags.contents import Choices
 from head_vision.bags.feed import Feed
+from head_vision.bags.footage import FootageOptions, open_recording
 from head_vision.bags.masks import Masks
-from head_vision.bags.reader import Bag
 from head_vision.bags.threaded_stage import ThreadedStage
 from head_vision.bags.writer import Recorder
 from head_vision.bringup.suite import STEREO
@@ -72,6 +72,7 @@ class Run:
     object_masks: Path | None = None
     video: bool = True
     cloud: bool = False
+    footage: FootageOptions = field(default_factory=FootageOptions)
 
 
 @dataclass(frozen=True)
@@ -91,8 +92,8 @@ def replay(
     run: Run, say: Callable[[str], None] = lambda _: None, progress: Callable[[float], None] = lambda _: None
 ) -> Outcome:
     """If no frame could be processed, the summary's `problem` says why."""
-    with Bag(run.bag) as bag:
-        feed = Feed(bag, inspect(bag, run.choices), run.store is not None, run.at)
+    with open_recording(run.bag, run.choices, run.store, run.footage) as (bag, contents):
+        feed = Feed(bag, contents, run.store is not None, run.at)
         holds = [f"{name} ({topic.type}, {topic.count} messages)" for name, topic in bag.topics.items()]
         summary: dict[str, Any] = {
             "bag": str(run.bag),
@@ -238,12 +239,8 @@ def _listen_for_masks(run: Run, feed: Feed, bus: Bus, collector: Collector) -> N
         (run.object_masks, lead, TRUE_OBJECTS, 1),
     ):
         if folder and topic in feed.streams:
-            bus.listen(
-                topic,
-                partial(
-                    add, Masks(folder, feed.bag.topics[feed.streams[topic].image].count), part, label, count()
-                ),
-            )
+            masks = Masks(folder, feed.bag.topics[feed.streams[topic].image].count, feed.bag.has_own_stamps)
+            bus.listen(topic, partial(add, masks, part, label, count()))
 
 
 def _transforms(head: Head, heard: dict[str, tuple[int, float]], state: msg.JointState) -> msg.TFMessage:

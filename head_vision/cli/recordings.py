@@ -1,4 +1,4 @@
-"""Commands on bags."""
+"""Commands on recordings."""
 
 from pathlib import Path
 from typing import Annotated
@@ -49,7 +49,9 @@ def simulate(
 
 
 def replay(
-    bags: Annotated[list[Path], typer.Argument(metavar="BAG...")],
+    bags: Annotated[
+        list[Path], typer.Argument(metavar="RECORDING...", help="Bags, videos or folders of images.")
+    ],
     out: Annotated[
         Path, typer.Option(help="Folder for the result bag, the table, the video and the report.")
     ],
@@ -73,6 +75,11 @@ def replay(
         str,
         typer.Option(metavar="TOPIC", help="Poses of the left camera in a fixed frame, for the object map."),
     ] = "",
+    joint: options.Joints = None,
+    frame_rate: Annotated[
+        float | None,
+        typer.Option(min=1e-5, max=1000, help="Frames a second. Default: a video's own; 1 in a folder."),
+    ] = None,
     masks: Annotated[Path | None, typer.Option(help="Folder of true foreground masks.")] = None,
     object_masks: Annotated[
         Path | None, typer.Option(help="Folder of true masks of the fixated object.")
@@ -85,11 +92,12 @@ def replay(
     settings: SettingsFile = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Run the pipeline on bags, without ROS. Settings start with the node's name."""
+    """Run the pipeline on recordings, without ROS. Settings start with the node's name."""
     from head_core import InputError
     from head_vision import files
     from head_vision.bags import compare as comparing
     from head_vision.bags.contents import Choices
+    from head_vision.bags.footage import FootageOptions
     from head_vision.bags.replay import Run
 
     choices = Choices(head, rig, camera, left, right, depth, joints, camera_pose)
@@ -105,6 +113,7 @@ def replay(
         object_masks,
         video,
         cloud,
+        FootageOptions(options.angles(joint), frame_rate),
     )
     runs = comparing.plan(first, bags, compare or [])
     files.claim(out, overwrite, *bags, store, masks, object_masks)
