@@ -60,7 +60,9 @@ ORDER = {
         "fixation_segmenter scene_segmenter training"
     ),
     "persistent_bg": "memory localization activity foreground maintenance teaching daylight",
-    "head_vision": "files runtime motion sim report stages reference bringup bags nodes demo cli __main__",
+    "head_vision": (
+        "files runtime motion behaviors sim report stages reference bringup bags nodes demo cli __main__"
+    ),
 }
 
 

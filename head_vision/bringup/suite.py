@@ -94,15 +94,15 @@ def suite_nodes(
         wide,
         at_top | {topics.FIXATED_VIEW.name: join(top, topics.FIXATED_VIEW.under(narrow).name)},
     )
-    specs += [
-        place(node, "", camera(f"{wide}/left"), **({"store": store} if store else {})) for node in MEMORY
-    ]
+    room = {"store": store} if store else {}
+    specs += [place(node, "", camera(f"{wide}/left"), **room) for node in MEMORY]
     specs += [
         place("head_driver"),
         place(
             "head_behavior",
             "",
             {f"{wide}/left/camera_info": camera(f"{wide}/left")["camera_info"], f"{wide}/depth": depth(wide)},
+            **room,
         ),
         place("motor_bridge"),
         place("sim_head"),

@@ -99,9 +99,16 @@ NODES = {
                 for topic in (topics.RECT_INFO, topics.DISPARITY, topics.DEPTH, topics.LEFT_INFO)
             ),
             *(topic.under("{narrow}") for topic in (topics.OBJECT, topics.OBJECT_POINTS)),
+            *(topics.FOREGROUND_MASK, topics.FOREGROUND_REGIONS),
             *(topics.HEAD_JOINT_STATES, topics.LEASE, topics.CLICKED_POINT),
         ),
-        serves=(operations.HOME, operations.TEACH, operations.SEGMENT_OBJECT, operations.EXPLORE),
+        serves=(
+            operations.HOME,
+            operations.TEACH,
+            operations.SEGMENT_OBJECT,
+            operations.EXPLORE,
+            operations.WATCH,
+        ),
         calls=(
             *(operations.LOCALIZE, operations.ADD_VIEW, operations.UPDATE_OBJECTS),
             *(operations.CLAIM, operations.SET_OFFSET, operations.MOVE, operations.FIXATE),

@@ -15,7 +15,11 @@ def thing(id, confidence, x=0.8):
 
 def looks(attention, *things):
     mapped = msg.MappedObjects(objects=things)
-    return [id for id, _ in iter(lambda: attention.choose(mapped), None)]
+    ids = []
+    while look := attention.choose(mapped):
+        attention.count(look)
+        ids.append(look.id)
+    return ids
 
 
 def test_each_object_in_reach_gets_a_look_and_an_unsure_or_moved_one_another():
@@ -29,7 +33,7 @@ def test_its_points_are_in_the_base_wherever_that_has_driven():
     mapped = msg.MappedObjects(
         base_pose=convert.pose(rigid(position=(5, 0.1, 0))), objects=[thing(1, 0.9, x=5.7)]
     )
-    assert Attention().choose(mapped)[1] == pytest.approx((0.7, -0.1, 0))
+    assert Attention().choose(mapped).point == pytest.approx((0.7, -0.1, 0))
 
 
 def test_overlapping_sightings_are_one_object_and_touching_ones_two():
