@@ -1,4 +1,4 @@
-"""The ids and kinds of regions, against the simulator's truth."""
+"""The ids and kinds of regions, against the simulator's truth and on public clips."""
 
 from collections import Counter, defaultdict
 from itertools import pairwise
@@ -6,22 +6,26 @@ from itertools import pairwise
 import numpy as np
 
 from bench.common import SEED, resized_head, scratch, table
+from bench.explore import UNDERGROUND
+from head_core import Camera
+from head_vision import files
 from head_vision.sim import taught_rooms
 from head_vision.sim.settings import FIGURE, SceneSettings
 from head_vision.sim.world import World
-from persistent_bg import ForegroundDetector
+from persistent_bg import BackgroundStore, ForegroundDetector
 
 KINDS = ("moving", "appeared", "removed")
 ROOMS, RATE = 12, 10  # frames a second
 LOOKS, DWELL, SACCADE = 8, 25, 2  # the last two in frames
 PUT_DOWN, TAKEN = (4, 5), (1, 2)  # labels; the third object stays
-UNDERGROUND = np.array([0, 0, -9.0])
+AHEAD = {"pan": 0.0, "tilt": 0.0}
 
 
-def teach_without(head, scene, absent, path):
-    """A store of a room in which these objects have not been put down yet."""
-    assert absent == tuple(range(scene.objects - len(absent) + 1, scene.objects + 1))
-    return taught_rooms.teach(head, scene.model_copy(update={"objects": absent[0] - 1}), path)
+def under(region, found, image):
+    """An image's values in a region."""
+    x, y, width, height = region.box
+    box = np.s_[y : y + height, x : x + width]
+    return image[box][found.mask[box]]
 
 
 def gaze(rng):
@@ -35,10 +39,11 @@ def gaze(rng):
 def events(seed):
     """For each region of each frame: the region, and the label and the kind that most of it truly has."""
     head, frame = resized_head("bisight", 320, 240), "left_optical"
+    taught = SceneSettings(seed=seed, objects=3)
     scene = SceneSettings(seed=seed, objects=5, figure=True, light_change=0.5 * (seed % 2))
     with (
-        teach_without(head, scene, PUT_DOWN, scratch(f"kinds_{seed}.db")) as store,
-        World(head, SceneSettings(seed=seed, objects=3)) as before,
+        taught_rooms.teach(head, taught, scratch(f"kinds_{seed}.db")) as store,
+        World(head, taught) as before,
         World(head, scene) as world,
     ):
         detector = ForegroundDetector(store)
@@ -52,15 +57,13 @@ def events(seed):
             truth = np.where(np.isin(now, (*PUT_DOWN, FIGURE)), now, then * np.isin(then, TAKEN))
             found = detector.detect(world.look(frame)[0], joints, time)
             for region in found.regions:
-                x, y, width, height = region.box
-                box = np.s_[y : y + height, x : x + width]
-                counts = np.bincount(truth[box][found.mask[box]], minlength=2)
+                counts = np.bincount(under(region, found, truth), minlength=2)
                 label = 1 + counts[1:].argmax() if counts[0] < counts.sum() / 2 else 0
                 kind = "moving" if label == FIGURE else "appeared" if label in PUT_DOWN else "removed"
                 yield region, label, kind if label else "nothing"
 
 
-def kinds(_, seeds=range(SEED, SEED + ROOMS)):
+def kinds(options, seeds=range(SEED, SEED + ROOMS)):
     said, ids = defaultdict(Counter), defaultdict(Counter)
     for seed in seeds:
         for region, label, kind in events(seed):
@@ -80,3 +83,34 @@ def kinds(_, seeds=range(SEED, SEED + ROOMS)):
     rows.append(("nothing", "", *(said["nothing"][each] for each in KINDS), "", ""))
     heading = "truth", "things", *(f"called {each}" for each in KINDS), "% right", "% under one id"
     table(f"Regions of every frame in {len(seeds)} simulated rooms", heading, rows)
+    if options.data and (options.data / "clips").is_dir():
+        rows = [(clip.name, *clip_kinds(clip)) for clip in sorted((options.data / "clips").iterdir())]
+        heading = "clip", "as filmed: moving", "a frame held: appeared", "the empty room held: removed"
+        table("Regions on people in real clips", heading, rows)
+
+
+def clip_kinds(clip):
+    """As filmed; then every tenth frame held still against the empty room, and the other way round."""
+    empty = files.read_image(clip / "empty.png")
+    images = [files.read_image(path) for path in files.image_files(clip / "input")]
+    people = [files.read_labels(path) > 0 for path in files.image_files(clip / "truth")]
+    said = defaultdict(Counter)
+
+    def watch(room, frames, kind):
+        """Each frame has its time, its image, and the mask in which regions count."""
+        path, camera = scratch("clip.db"), Camera.from_field_of_view(*room.shape[1::-1], 1.0)
+        with BackgroundStore.create(path, camera) as store:
+            store.add(room, AHEAD)
+            detector = ForegroundDetector(store)
+            for time, image, mask in frames:
+                found = detector.detect(image, AHEAD, time)
+                said[kind].update(
+                    each.kind for each in found.regions if under(each, found, mask).mean() > 0.5
+                )
+        path.unlink()
+
+    watch(empty, zip(np.arange(len(images)) / RATE, images, people, strict=True), "moving")
+    for image, mask in zip(images[::10], people[::10], strict=True):
+        for room, shown, kind in ((empty, image, "appeared"), (image, empty, "removed")):
+            watch(room, [(0, shown, np.zeros_like(mask)), (1, shown, mask)], kind)
+    return [f"{said[kind][kind]} of {said[kind].total()}" for kind in KINDS]
