@@ -93,8 +93,8 @@ def _count(day, sight, found, absorbed, store, time):
 
 def fortnight(_):
     heading = (
-        "room", "day", "% blind", "% false", "F", "frames without the sitter", "absorptions that touch the sitter",
-        "absorptions", "images", "file, MB",
+        "room", "day", "% blind", "% false", "F", "frames without the sitter",
+        "absorptions that touch the sitter", "absorptions", "images", "file, MB",
     )  # fmt: skip
     rows = [
         (seed, number, *day.row) for seed in range(SEED, SEED + 3) for number, day in enumerate(live(seed), 1)

@@ -26,11 +26,12 @@ DAY, SURE = (
     0.75,
 )  # hours; and the probability from which on a light is of the day or of the night
 NEAR_VIEWS = 4
+Kind = Literal["day", "night", "unknown", "new"]  # by the hours at which such a light was seen; new: never
 
 
 @dataclass(frozen=True)
 class Lighting:
-    kind: Literal["day", "night", "unknown", "new"]  # by the hours at which such a light was seen; new: never
+    kind: Kind
     appearance: int  # the id of the most alike stored image
     mismatch: float  # the mean log ratio from that, exposure aside
     hour: float | None = None  # of the local day
@@ -59,9 +60,7 @@ class LightMeter:
             chances[seen] += likelihood
         chances /= chances.sum()
         by_day = chances[DAY].sum()
-        kind: Literal["day", "night", "unknown"] = (
-            "day" if by_day > SURE else "night" if by_day < 1 - SURE else "unknown"
-        )
+        kind: Kind = "day" if by_day > SURE else "night" if by_day < 1 - SURE else "unknown"
         # The mean and the deviation on the clock's circle.
         mean, radian = chances @ np.exp(2j * np.pi * (np.arange(HOURS) + 0.5) / HOURS), HOURS / 2 / np.pi
         deviation = float(np.hypot(radian * np.sqrt(abs(2 * np.log(abs(mean) + 1e-9))), 0.5))

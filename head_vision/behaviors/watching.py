@@ -79,7 +79,7 @@ class Watching:
             raise GoalError("unavailable", str(error)) from None
 
     def _activity(self, store: BackgroundStore) -> np.ndarray:
-        return ActivityMap(store).trusted_share
+        return ActivityMap(store).expected_share(self.stage.port.stamp() / SECOND)
 
     async def _dwell(self, camera: Camera, arrived: msg.Time, findings: Findings) -> RoomView:
         """A view with anything new gets a long look, in which things settle and a person who pauses stirs."""

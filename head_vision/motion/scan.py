@@ -9,6 +9,7 @@ from head_core import Camera, Head
 from head_core.head import Joints
 from head_vision.motion.path import Path
 from persistent_bg.memory import sphere
+from persistent_bg.memory.aim import Aim, spaced
 
 # Near the border a thing is cut off, so only this share of the image's width and height counts as looked at.
 MIDDLE = 0.8
@@ -34,11 +35,11 @@ def stops_of(head: Head, camera: Camera, taught: Iterable[Joints], rows: int) ->
         if all(head.joints[name].lower <= angle <= head.joints[name].upper for name, angle in posture.items())
     ]
     rest = dict.fromkeys(head.profile.joints, 0.0)
-    rotations = [head.pose(head.rig().left, rest | posture)[:3, :3] for posture in reachable]
+    aims = [Aim(head.pose(head.rig().left, rest | posture)[:3, :3]) for posture in reachable]
     middle = camera.zoomed(1 / MIDDLE)
     return [
-        Stop(reachable[index], sphere.in_view(middle, rotations[index], rows)[0])
-        for index in sphere.spaced([each[:, 2] for each in rotations], APART * camera.field_of_view.min())
+        Stop(reachable[index], sphere.in_view(middle, aims[index], rows)[0])
+        for index in spaced(aims, APART * camera.field_of_view.min())
     ]
 
 

@@ -96,7 +96,7 @@ class ActivityMap:
         if time is not None:
             hourly, (rows, columns) = (
                 self._new_hourly[int(hour_of(time))],
-                np.divmod(cells, self._kept.shape[1]),
+                np.divmod(cells, 2 * len(self._kept)),
             )
             step = len(self._kept) // hourly.shape[1]
             coarse = rows // step * hourly.shape[2] + columns // step

@@ -1,6 +1,7 @@
 """What the Markov field sees of each cell."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -22,8 +23,8 @@ NAMES = {
 EDGE_NAMES = ("bias", "no_new_edge")
 # Changes at which a feature is one half, as shares of the brightness; the tint's grows with its noise.
 HALF_BRIGHTNESS, HALF_TINT, HALF_EDGE = 0.25, 0.07, 0.05
-# Squared Mahalanobis distances under a place's learnt spread, at which a change is half forgiven, and at which
-# it is half surprising; and the share of the way to full evidence that a surprise moves a cell.
+# Squared Mahalanobis distances under a place's learnt spread, at which a change is half forgiven, and at
+# which it is half surprising; and the share of the way to full evidence that a surprise moves a cell.
 HALF_USUAL, HALF_SURPRISING, SURPRISE = 12.0, 50.0, 0.5
 NEARLY_WHITE, BRIGHTEST_CLIPPED = 0.98, 1.5  # shares of the stored white: what was clipped, and may have been
 
@@ -62,6 +63,11 @@ def measure(seen: np.ndarray, synthesized: SynthesizedView) -> FieldFeatures:
     )
 
 
+def residuals_of(seen: np.ndarray, synthesized: SynthesizedView) -> np.ndarray:
+    """Those that a spread describes."""
+    return cast(np.ndarray, measure(seen, synthesized).residuals)
+
+
 @inline
 def _level(value: float, half: float) -> float:
     """Rises from 0 to 1, and is one half at `half`."""
@@ -80,7 +86,7 @@ def _compare(
     noise: np.ndarray,
     difference: np.ndarray,
 ) -> None:
-    """Fills the ratios and residuals under the local light, the features of brightness and tint, and the difference."""
+    """Fills the ratios and residuals under the local light, their features, and the difference."""
     f = np.float32
     for channel in range(3):
         values = seen[channel]
@@ -108,7 +114,7 @@ def _compare(
 
 @kernel
 def _weigh_by_spread(distances: np.ndarray, cells: np.ndarray) -> None:
-    """A change counts for less where the room often shows one like it, and for more where the room is calm."""
+    """A change counts for less where the room often shows one like it, and for more where it is calm."""
     f, brightness, tint, agreement = np.float32, cells[1], cells[2], cells[3]
     for i in range(distances.size):
         is_learnt = distances[i] >= 0

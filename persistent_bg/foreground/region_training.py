@@ -14,7 +14,7 @@ RIDGE = 1e-3  # on the weights of the standardized features
 
 
 def labelled_regions(examples: Iterable[Example], field: Weights) -> np.ndarray:
-    """A row for each region that the field finds: its features, and its cells of foreground and of background."""
+    """A row for each region that the field finds: its features, and its true and its false cells."""
     rows = [np.zeros((0, len(verification.NAMES) + 2))]
     for features, truth in examples:
         labels, described = verification.describe(decode(features, field), features)

@@ -14,7 +14,7 @@ FIRSTS, SECONDS = np.array([0, 1, 2, 0, 0, 1]), np.array([0, 1, 2, 1, 2, 2])  # 
 UNLEARNT = -1
 # Every place is granted shares of its brightness, for all colours together and for each, and some noise.
 LIGHT_ERROR, TINT_ERROR, NOISE = 0.03, 0.01, 1.5
-LARGEST = 128.0**2  # a variance that forgives anything
+LARGEST = 250.0**2  # a variance that forgives anything
 
 
 def unlearnt(shape: tuple[int, ...]) -> np.ndarray:

@@ -25,7 +25,7 @@ SMEAR_GAIN = 1.01  # factor by which a longer smear must fit better
 BESIDE = np.radians(3.6)  # a view this near to another shows nothing more
 CLOSE_ENOUGH = 24  # grey levels, summed over the colours
 OTHER_LIGHTS = 2  # further appearances of the best place that may stand in for it
-# Mismatches of light, against the best keyframe's: up to which another is a rival, and up to which it may fill.
+# Mismatches of light, against the best keyframe's: up to which another is a rival, and may still fill.
 ALIKE_LIGHT, USABLE_LIGHT = 0.04, 0.12
 SENSOR_RIM = 0.012  # share of the width
 BLUR_LENGTHS = (2, 3, 5, 7)  # cells
@@ -88,11 +88,11 @@ def synthesize(memory: Keyframes, query: Query, pose: Pose) -> SynthesizedView:
             spreads = spread.unlearnt(known.shape) if spreads is None else spreads
             spread.gather(stored, sources, taken, gain, spreads)
         known |= inside
-    if learnt := _newest_learnt(unlike, pose.aim, memory.spacing):
-        # What daily life has shown of screens and leaves holds in every light.
-        if learnt is not keyframes[0] and (stored := memory.spread(learnt)) is not None:
-            spreads = spread.unlearnt(known.shape) if spreads is None else spreads
-            spread.widen(stored, render(memory, learnt, pose, ~known)[1], spreads)
+    # What daily life has shown of screens and leaves holds in every light.
+    learnt = _newest_learnt(unlike, pose.aim, memory.spacing)
+    if learnt and learnt is not keyframes[0] and (stored := memory.spread(learnt)) is not None:
+        spreads = spread.unlearnt(known.shape) if spreads is None else spreads
+        spread.widen(stored, render(memory, learnt, pose, ~known)[1], spreads)
     np.minimum(expected, 255, out=expected)
     if not known.all():  # so that the edge of the known is no edge in the picture
         np.copyto(expected, seen, where=~known)

@@ -74,7 +74,9 @@ class Candidate:
 def follow(candidates: list[Candidate], look: Look) -> dict[Candidate, Verdict]:
     """The candidates after a look, with what became of each. One that has changed starts again."""
     verdicts = {candidate: candidate.judge(look) for candidate in candidates}
-    kept = {each: verdict for each, verdict in verdicts.items() if verdict in (Verdict.STILL, Verdict.HIDDEN)}
+    kept: dict[Candidate, Verdict] = {
+        each: verdict for each, verdict in verdicts.items() if verdict in (Verdict.STILL, Verdict.HIDDEN)
+    }
     for candidate, verdict in kept.items():
         candidate.still_looks += verdict == Verdict.STILL
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(look.flagged.view(np.uint8))

@@ -7,7 +7,7 @@ import numpy as np
 
 from persistent_bg.memory.light import relight
 
-# A cell has changed by so many grey levels plus this share of its contrast, which a slight misalignment moves.
+# A cell has changed by so many grey levels plus this share of its contrast, for a slight misalignment.
 LEAST_CHANGE, CONTRAST_SHARE = 14, 0.2
 
 

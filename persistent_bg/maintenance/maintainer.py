@@ -126,7 +126,7 @@ class BackgroundMaintainer:
         seen = inside & self._turned(known, turn) if is_compared else inside
         look = Look(time, cells, self._turned(mask, turn) & seen, seen)
         if is_compared:
-            residuals = self._turned(features.measure(query.planes, room).residuals, turn)
+            residuals = self._turned(features.residuals_of(query.planes, room), turn)
             stored = None if room.spread is None else self._turned(room.spread, turn)
             station.learn_spread(look, residuals, stored, time - station.last.time if station.last else 0)
         station.add(look)

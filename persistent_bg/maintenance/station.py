@@ -15,6 +15,7 @@ SPREAD_MEMORY = 2 * 86400.0  # seconds
 FASTEST_FORGETTING = 0.01  # share of the spread that one look may replace, once it is learnt
 WIDER, NOTICEABLE = 3.0, 100.0  # a spread is news if it is so many times the stored one, plus this variance,
 NEWS = 0.001  # in this share of the cells
+SCREEN = 0.15  # share of the largest spread that marks a screen. One that stays dark loses it in four days
 
 
 class Station:
@@ -31,9 +32,11 @@ class Station:
         return np.where(self._samples >= LEAST_SAMPLES, self._covariance, np.float32(spread.UNLEARNT))
 
     def add(self, look: Look) -> None:
-        moved = look.changed_since(self.last) & self._is_calm() if self.last else np.zeros_like(look.seen)
+        changed = look.changed_since(self.last) if self.last else np.zeros_like(look.seen)
+        self.forgive(changed & self._is_screen)
+        moved = changed & (self.spread[:3].max(axis=0) < NOTICEABLE)
         moved = cv2.morphologyEx(moved.view(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2), np.uint8)).view(bool)
-        self.busy_at[grown(look.flagged | moved, MARGIN)] = look.time
+        self.busy_at[grown(look.flagged | moved | self._is_screen, MARGIN)] = look.time
         self.last = look
 
     def learn_spread(
@@ -46,18 +49,19 @@ class Station:
         is_room = look.seen & ~grown(look.flagged, MARGIN)
         self._samples += is_room
         forgetting = min(seconds / SPREAD_MEMORY, FASTEST_FORGETTING)
-        rate = np.maximum(1 / np.maximum(self._samples, 1), forgetting) * is_room
+        rate = np.maximum(~self._is_screen / np.maximum(self._samples, 1), forgetting) * is_room
         self._covariance += rate * (spread.products(residuals) - self._covariance)
 
     def forgive(self, mask: np.ndarray) -> None:
         """Anything may show there."""
         self._covariance[:3, mask], self._covariance[3:, mask] = spread.LARGEST, 0
-        self._samples[mask] = SPREAD_MEMORY
+        self._samples[mask] += LEAST_SAMPLES
 
     def knows_more_than(self, stored: np.ndarray | None) -> bool:
         if stored is None:
             return bool(np.median(self._samples) >= INHERITED_SAMPLES)
         return bool(np.mean(self.spread[:3].sum(axis=0) > WIDER * stored[:3].sum(axis=0) + NOTICEABLE) > NEWS)
 
-    def _is_calm(self) -> np.ndarray:
-        return self.spread[:3].max(axis=0) < NOTICEABLE
+    @property
+    def _is_screen(self) -> np.ndarray:
+        return self._covariance[:3].min(axis=0) > SCREEN * spread.LARGEST

@@ -44,7 +44,7 @@ def through_lens(table: np.ndarray, steps: float, x: float, y: float) -> tuple[f
     scale = steps / (f(1) + np.sqrt(f(1) + x * x + y * y))
     across, down = x * scale + f(TABLE_SIDE // 2), y * scale + f(TABLE_SIDE // 2)
     if not (0 <= across < TABLE_SIDE - 1 and 0 <= down < TABLE_SIDE - 1):
-        return f(np.nan), f(np.nan)
+        return f(np.nan), f(np.nan)  # type: ignore[return-value]
     column, row = np.int32(across), np.int32(down)
     across, down = across - f(column), down - f(row)
     return bilinear(table, row, column, 0, across, down), bilinear(table, row, column, 1, across, down)

@@ -65,10 +65,10 @@ def _stitch(memory: Keyframes, window: Window, step: int) -> np.ndarray:
         image = shrink(memory.image(keyframe), lens.size)
         footprint = _footprint(memory.cameras.small, keyframe.aim)[np.ix_(*window)]
         rows, columns = (np.flatnonzero(np.repeat(footprint.any(axis=axis), step)) for axis in (1, 0))
-        on_map = (
+        map_rows, map_columns = (
             part[at // step] * step + at % step for part, at in zip(window, (rows, columns), strict=True)
         )
-        pixels = lens.project(directions_at(*on_map, DEGREES * step) @ keyframe.aim.from_base.T)
+        pixels = lens.project(directions_at(map_rows, map_columns, DEGREES * step) @ keyframe.aim.from_base.T)
         pixels = np.nan_to_num(pixels, nan=-1).astype(np.float32)
         inward = np.maximum(1 - np.abs((2 * pixels + 1) / lens.size - 1), 0)
         weights = (inward.prod(axis=2, keepdims=True) * keyframe.aim.zoom) ** FEATHER

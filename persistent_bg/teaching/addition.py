@@ -62,7 +62,7 @@ class Addition:
                     query.image,
                     record.joints,
                     homed=record.homed,
-                    rotation=record.rotation and keyframe.aim.rotation,
+                    rotation=keyframe.aim.rotation if record.rotation else None,
                     view=beside[0].record.view if beside else views.get(record.view),
                     zoom=record.zoom,
                     spread=more.spread(record.id),

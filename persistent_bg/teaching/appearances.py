@@ -81,7 +81,7 @@ def _scatter(room: np.ndarray, layers: list[Layer]) -> np.ndarray:
         return sums
     white, inside = np.full(3, 255, np.float32), np.array([layer.inside for layer in layers])
     residuals = [
-        features.measure(planes_of(layer.cells), SynthesizedView(expected, layer.inside, white)).residuals
+        features.residuals_of(planes_of(layer.cells), SynthesizedView(expected, layer.inside, white))
         for layer in layers
     ]
     changes = np.where(inside, [cv2.blur(np.abs(each).max(axis=0), (5, 5)) for each in residuals], np.inf)

@@ -1,4 +1,4 @@
-"""Fits the rotations and zooms of a turning camera, and parts of its lens, to the matches between its images."""
+"""Fits the rotations and zooms of a turning camera, and parts of its lens, to its images' matches."""
 
 from dataclasses import dataclass, replace
 

@@ -105,8 +105,8 @@ def _revealed(layer: Layer, room: np.ndarray) -> np.ndarray:
 
 
 def _votes_despite_parallax(layers: list[Layer], agreement: np.ndarray) -> np.ndarray:
-    """For the first layer. A camera off its axes sees near things elsewhere from other poses. They have moved,
-    and not gone as a person has, so a layer also votes where optical flow brings the two together."""
+    """For the first layer. A camera off its axes sees near things elsewhere from other poses. They have
+    moved, and not gone as a person has, so a layer also votes where optical flow brings the two together."""
     own, votes = layers[0].cells, np.zeros_like(agreement[0])
     flow = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     flow.setFinestScale(0)

@@ -37,7 +37,7 @@ class MatchGraph:
         return rotations
 
     def chain_zooms(self, camera: Camera, first_zoom: float | None = None) -> np.ndarray:
-        """Rough zooms, under which the matches of each link along the tree span the same angle in both frames.
+        """Rough zooms, under which each link of the tree spans the same angle in both its frames.
 
         Unless the first frame's is given, the widest is 1.
         """

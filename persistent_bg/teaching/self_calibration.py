@@ -72,7 +72,7 @@ def self_calibrate(selector: SelectorByMatching, camera: Camera, free: tuple[int
             break
         links = list(compress(links, fits))
 
-    placed = {frame: Aim(*aim) for frame, *aim in zip(frames, rotations, zooms.tolist(), strict=True)}
+    placed = dict(zip(frames, map(Aim, rotations, zooms.tolist()), strict=True))
     for each in neighbours:
         if (first := placed.get(each.first)) and each.second not in placed:
             pair = MatchGraph([each], [each.first, each.second])

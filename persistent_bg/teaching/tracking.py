@@ -23,8 +23,8 @@ class Tracker:
         self._motion, self._zoom = np.eye(4), 1.0
 
     def follow(self, index: int, image: np.ndarray) -> tuple[Link | None, Link | None]:
-        """The link to a frame if it was followed. Otherwise the second is, if the frame seems to show the same
-        place in another light."""
+        """The link to a frame if it was followed. Otherwise the second is, if the frame seems to show the
+        same place in another light."""
         if self._start is None:
             return None, None
         (template, start), camera = self._start, self._camera

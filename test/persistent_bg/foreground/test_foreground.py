@@ -1,4 +1,5 @@
 import itertools
+import time
 
 import cv2
 import numpy as np
@@ -10,7 +11,8 @@ from head_vision.sim import taught_rooms
 from persistent_bg import ActivityMap, BackgroundStore, ForegroundDetector
 from persistent_bg.foreground import paper_features, training
 from persistent_bg.foreground.features import FieldFeatures
-from persistent_bg.memory.maintenance import Maintenance
+from persistent_bg.maintenance import edits
+from persistent_bg.memory.sphere import cell_of
 
 POSE = {"pan": 0.17, "tilt": 0.11}
 
@@ -213,41 +215,6 @@ def test_the_prior_sways_faint_evidence_but_blinds_no_quiet_corner(tripod, store
     assert areas[0] < areas[1]
 
 
-def watch(store, maintenance, image, start, seconds):
-    detector = ForegroundDetector(store)
-    for time in np.arange(start, start + seconds, 1.0):
-        if maintenance.is_due(found := detector.detect(image, {"pan": 0.15, "tilt": 0.1}), time):
-            maintenance.refresh(image, found.pose)
-    return found
-
-
-def test_views_refresh_only_after_a_quiet_period_and_keep_a_few_appearances(tripod, store):
-    maintenance = Maintenance(store, quiet_period=5)
-    empty = tripod.look(0.15, 0.1)
-    taught = [record.id for record in store.records()]
-    lamps = [
-        (empty * np.linspace(*ends, 320)[:, None]).astype(np.uint8) for ends in ((0.5, 1), (1, 0.5), (1, 1))
-    ]
-    assert watch(store, maintenance, with_person(empty)[0], 0, 20).regions
-    watch(store, maintenance, lamps[0], 20, 4)
-    assert len(store.records()) == 9
-    for start, image, count in (
-        (24, lamps[0], 10),
-        (30, lamps[0], 10),
-        (36, lamps[1], 11),
-        (42, lamps[2], 11),
-    ):
-        revision = store.revision
-        watch(store, maintenance, image, start, 6)
-        assert (len(store), len(store.records())) == (9, count)
-        assert store.revision > revision
-    assert set(taught) < {record.id for record in store.records()}
-    store.freeze()
-    revision = store.revision
-    watch(store, maintenance, lamps[0], 48, 12)
-    assert store.revision == revision
-
-
 def test_a_crowded_store_reads_few_views_and_still_knows_its_rim(tripod, tmp_path):
     with tripod.teach(tmp_path / "room.db", np.linspace(-0.3, 0.3, 13), np.linspace(0, 0.3, 7)) as store:
         detector = ForegroundDetector(store)
@@ -258,69 +225,8 @@ def test_a_crowded_store_reads_few_views_and_still_knows_its_rim(tripod, tmp_pat
             assert found.known.mean() > 0.98
             assert f_measure([(found.mask, truth)]) > 0.95
         assert detector.memory.colour.cache_info().currsize < len(store) / 4
-        Maintenance(store).accept(image, found)
+        edits.accept(store, image, found)
         assert not detector.detect(image).regions
-
-
-def test_an_accepted_change_becomes_the_room_from_every_pose(tripod, store):
-    detector = ForegroundDetector(store)
-    image, truth = with_person(tripod.look(**POSE))
-    assert Maintenance(store).accept(image, detector.detect(image, POSE)) == 10
-    assert not detector.detect(image, POSE).regions
-    assert f_measure([(detector.detect(tripod.look(**POSE), POSE).mask, truth)]) > 0.9
-    assert detector.detect(tripod.look(-0.1, 0.25), {"pan": -0.1, "tilt": 0.25}).regions
-
-
-BARREL = Camera(320, 240, 290, 290, 163, 118, (-0.2, 0, 0, 0, 0))
-
-
-def images_of(store):
-    return {(record.view, record.id): store.image(record.id).tobytes() for record in store.records()}
-
-
-def test_an_accept_through_a_distorting_lens_leaves_no_ghost_in_far_views(tripod, tmp_path):
-    store = tripod.teach(tmp_path / "room.db", (0, 0.3, 0.95, 1.1), (0,), lens=BARREL)
-    detector, far = ForegroundDetector(store), [store.image(id) for id in (3, 4)]
-    image, truth = with_person(tripod.look(0, 0, lens=BARREL), x=150)
-    found = detector.detect(image, {"pan": 0, "tilt": 0})
-    assert f_measure([(found.mask, truth)]) > 0.95
-    Maintenance(store).accept(image, found)
-    now = {record.view: store.image(record.id) for record in store.records()}
-    assert np.array_equal([now[3], now[4]], far)
-    assert not detector.detect(image).regions
-
-
-def test_an_accept_happens_whole_or_not_at_all_and_can_be_undone(tripod, store, monkeypatch, run):
-    detector, before = ForegroundDetector(store), images_of(store)
-    image, truth = with_person(tripod.look(**POSE))
-    found, writes, add = detector.detect(image, POSE), itertools.count(), store.add
-
-    def add_until_the_disk_is_full(*arguments, **keywords):
-        if next(writes) == 3:
-            raise OSError("no space left")
-        return add(*arguments, **keywords)
-
-    with monkeypatch.context() as patched, pytest.raises(OSError, match="no space"):
-        patched.setattr(store, "add", add_until_the_disk_is_full)
-        Maintenance(store).accept(image, found)
-    assert images_of(store) == before
-    Maintenance(store).accept(image, found)
-    assert not detector.detect(image, POSE).regions
-    assert run("background", "undo", store.path) is None
-    assert (images_of(store), len(store)) == (before, 9)
-    assert f_measure([(detector.detect(image, POSE).mask, truth)]) > 0.95
-    assert "nothing to undo" in run("background", "undo", store.path)
-
-
-def test_accepting_again_and_again_at_one_pose_does_not_grow_the_store(tripod, tmp_path):
-    store = tripod.teach(tmp_path / "room.db", (0, 0.3), (0.1,))
-    detector, maintenance, sizes = ForegroundDetector(store), Maintenance(store), []
-    for round in range(16):
-        image = with_person(tripod.look(**POSE), x=60 + round % 2 * 120)[0]
-        assert maintenance.accept(image, detector.detect(image, POSE))
-        sizes.append(store.path.stat().st_size)
-    assert len(store.records()) == 3
-    assert sizes[-1] < 1.03 * sizes[8]
 
 
 def test_every_appearance_of_a_view_is_known(tripod, tmp_path):
@@ -342,6 +248,83 @@ def test_a_regions_area_is_the_pixels_of_its_mask(tripod, store):
     found = ForegroundDetector(store).detect(image, POSE)
     (region,) = found.regions
     assert region.area == found.mask.sum() == pytest.approx(140**2 - 70**2, rel=0.1)
+
+
+def test_an_ignored_zone_is_unknown_from_every_pose(tripod, store):
+    detector = ForegroundDetector(store, ignore="170 -170 -10 10; 10.5 40 -90 90")
+    for pan in (0.17, 0.3):
+        found = detector.detect(
+            with_person(with_person(tripod.look(pan, 0), 40)[0], 260)[0], {"pan": pan, "tilt": 0}
+        )
+        edge = round(159.5 + tripod.camera.fx * np.tan(pan - np.radians(10.5)))
+        assert not found.known[120, 60 : edge - 3].any() and found.known[120, edge + 3 :].all()
+        assert [region.box[0] for region in found.regions] == [pytest.approx(260, abs=3)]
+        assert "ignored" in found.reason
+
+
+@pytest.mark.parametrize("zones", ["1 2 3", "0 10 20 10", "0,5 1 2 3", "0 200 0 10", "nan 1 2 3"])
+def test_a_bad_zone_is_named(store, zones):
+    with pytest.raises(ValueError, match=zones):
+        ForegroundDetector(store, ignore=zones)
+
+
+def test_sensitivity_orders_what_is_found_of_a_faint_person(tripod, store):
+    empty = tripod.look(**POSE)
+    faint = cv2.addWeighted(with_person(empty)[0], 0.3, empty, 0.7, 0)
+    low, usual, high = (
+        ForegroundDetector(store, sensitivity=each).detect(faint, POSE).mask.sum() for each in (0, 0.5, 1)
+    )
+    assert low < usual < high < 1.1 * 140 * 50
+
+
+@pytest.mark.parametrize("zoom", [0.9, 1.05, 1.3])
+@pytest.mark.parametrize("joints", [POSE, None])
+def test_the_zoom_is_solved(tripod, store, zoom, joints):
+    image, truth = with_person(tripod.look(**POSE, lens=tripod.camera.zoomed(zoom)))
+    found = ForegroundDetector(store).detect(image, joints)
+    assert found.pose.zoom == pytest.approx(zoom, rel=0.005)
+    assert found.pose.joints == pytest.approx(POSE, abs=0.002)
+    assert f_measure([(found.mask, truth)]) > 0.93
+    assert found.regions[0].direction @ direction(0.17 + 5 / 293 / zoom, 0.11 + 10 / 293 / zoom) > np.cos(
+        0.01
+    )
+
+
+@pytest.mark.parametrize(
+    "lens",
+    [
+        Camera(320, 240, 135, 135, 161, 118, (0.02, -0.01, 0, 0), "equidistant"),
+        Camera(320, 240, 200, 200, 160, 120, (-0.3, 0.1, 0, 0, -0.012)),
+    ],
+    ids=["fisheye", "barrel"],
+)
+def test_a_wide_lens_keeps_its_whole_field(tripod, tmp_path, lens):
+    with tripod.teach(tmp_path / "room.db", (-0.3, 0, 0.3), (0,), lens=lens) as store:
+        for pan, least in ((0, 0.99), (0.12, 0.96)):
+            image, truth = with_person(tripod.look(pan, 0, lens=lens), x=2)
+            found = ForegroundDetector(store).detect(image)
+            assert found.known.mean() > least
+            assert f_measure([(found.mask, truth)]) > 0.93
+
+
+def test_a_light_that_hides_the_room_never_overrules_the_joints(tripod, store):
+    rng = np.random.default_rng(0)
+    blotches = cv2.resize(rng.uniform(0, 1, (30, 40, 1)) ** 3, (320, 240))[..., None]
+    found = ForegroundDetector(store).detect((tripod.look(**POSE) * blotches).astype(np.uint8), POSE)
+    assert found.pose.joints == pytest.approx(POSE, abs=0.002)
+
+
+def test_activity_is_kept_by_the_hour(tripod, store):
+    detector, activity = ForegroundDetector(store), ActivityMap(store)
+    empty, nine = tripod.look(0.15, 0.0), time.mktime((2025, 3, 3, 9, 30, 0, 0, 0, -1))
+    activity.add(detector.detect(with_person(empty, 135)[0]), 600, nine)
+    activity.add(detector.detect(empty), 1800, nine + 5 * 3600)
+    activity.save()
+    again, cell = ActivityMap(store), cell_of(direction(0.15), 180)
+    assert np.nanmax(again.hourly_share[9]) > 0.9 and np.nanmax(again.hourly_share[14]) == 0
+    assert np.isnan(again.hourly_share[3]).all()
+    busy, quiet, unseen = (again.expected_share(nine + hours * 3600)[cell] for hours in (24, 5, 10))
+    assert busy > 0.85 and quiet < 0.02 and unseen == pytest.approx(0.25, abs=0.01)
 
 
 def test_every_unknown_has_its_reason(tripod, store):

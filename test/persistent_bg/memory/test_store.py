@@ -187,7 +187,9 @@ def everything(store):
             store.revision,
             records,
         ),
-        [store.taught_joints(record.view) for record in records],
+        [(record.hours, store.spread(record.id).tobytes()) for record in records],
+        [(change, store.change_picture(change.id).tobytes()) for change in store.changes()],
+        store.hourly_activity().tobytes(),
         [store.image(record.id).tobytes() + store.preview(record.id).tobytes() for record in records],
         store.activity().tobytes(),
     )
@@ -195,8 +197,16 @@ def everything(store):
 
 def test_no_flipped_bit_changes_the_store_unnoticed(tmp_path):
     with BackgroundStore.create(tmp_path / "room.db", CAMERA, Head.load("pan_tilt")) as store:
-        store.add(np.full((48, 64, 3), 9, np.uint8), {"pan": 0.1, "tilt": 0.2})
-        store.save_activity(np.ones((2, 180, 360)))
+        store.add(
+            np.full((48, 64, 3), 9, np.uint8),
+            {"pan": 0.1, "tilt": 0.2},
+            spread=np.ones((24, 32, 6)),
+            hours=[3],
+        )
+        store.add_change(
+            "accepted", Pose({}, np.eye(3), np.zeros(3), np.eye(2)), (2, 3), np.ones((9, 9, 4), np.uint8)
+        )
+        store.save_activity(np.ones((2, 180, 360)), np.ones((24, 2, 30, 60)))
         true = everything(store)
     data, rng, refused = (tmp_path / "room.db").read_bytes(), np.random.default_rng(0), 0
     for place in rng.choice(np.flatnonzero(np.frombuffer(data, np.uint8)), 600):
@@ -266,6 +276,12 @@ def test_a_store_of_format_1_opens_whole_and_becomes_format_2_at_its_first_write
             assert np.array_equal(
                 store.image(record.id), np.random.default_rng(seed).integers(0, 256, (24, 32, 3), np.uint8)
             )
+        assert [(each.learnt, each.zoom, store.spread(each.id)) for each in records] == [
+            (False, 1, None),
+            (True, 1, None),
+            (False, 1, None),
+        ]
+        assert not store.changes() and not store.hourly_activity().any()
         assert store.activity()[:, 90, 180].tolist() == [100, 25] and store.activity().sum() == 125
 
     with BackgroundStore.open(path) as reader, BackgroundStore.open(path, writable=True) as writer:
@@ -278,8 +294,6 @@ def test_a_store_of_format_1_opens_whole_and_becomes_format_2_at_its_first_write
     with BackgroundStore.open(path, writable=True) as store:
         check(store)
         assert (store.identity, store.frozen, store.revision) == (reader.identity, False, 7)
-        with store.editing("test"):
-            store.add(store.image(1), {"pan": 1, "tilt": 0})
-        store.undo()
+        store.add_hour(1, 7)
         check(store)
     assert path.read_bytes()[60:64] == (2).to_bytes(4)  # SQLite's user_version

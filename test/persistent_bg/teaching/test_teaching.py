@@ -10,8 +10,8 @@ from head_core.geometry import wrap
 from head_vision import files
 from persistent_bg import BackgroundStore, ForegroundDetector, Localizer
 from persistent_bg.memory.keyframes import Keyframes
-from persistent_bg.memory.panorama import panorama
-from persistent_bg.teaching.recording import teach
+from persistent_bg.memory.panorama import panorama, taught_panorama
+from persistent_bg.teaching.recording import teach, teach_more
 from persistent_bg.teaching.sweep import Sweep
 
 
@@ -67,6 +67,126 @@ def test_a_sweep_returns_until_two_visits_agree(tripod, tmp_path, walkers):
     assert confirmed == [False] * (len(walkers) - 1) + [True]
     (record,) = store.records()
     assert np.array_equal(store.image(record.id), tripod.look(0, 0))
+
+
+def test_somebody_who_stands_for_most_of_a_recording_and_then_leaves_stays_out(tripod, tmp_path):
+    places = [100] * 28 + list(range(120, 360, 20))
+    teach(
+        tmp_path / "room.db",
+        ((with_walker(image, x), None) for image, x in zip(shaken(tripod, 40), places, strict=True)),
+    )
+    with BackgroundStore.open(tmp_path / "room.db") as store:
+        assert [magenta(store.image(record.id)) for record in store.records()] == [0]
+        assert (
+            ForegroundDetector(store).detect(with_walker(tripod.look(0, 0), 100)).mask[45:215, 105:140].all()
+        )
+
+
+def test_leaves_are_forgiven_and_a_small_figure_beside_them_is_found(tripod, tmp_path):
+    rng, room = np.random.default_rng(0), tripod.look(0, 0)
+
+    def windy():
+        leaves = cv2.resize(rng.random((12, 14)), (112, 96), interpolation=cv2.INTER_CUBIC)[..., None] > 0.5
+        image = room.copy()
+        image[20:116, 180:292] = np.where(leaves, (20, 70, 15), (190, 215, 250))
+        return cv2.add(image, rng.integers(0, 5, image.shape, np.uint8))
+
+    teach(tmp_path / "room.db", ((windy(), None) for _ in range(40)))
+    with BackgroundStore.open(tmp_path / "room.db") as store:
+        detector = ForegroundDetector(store)
+        assert not any(detector.detect(windy()).regions for _ in range(5))
+        image = windy()
+        image[150:162, 60:66] = 255 - image[150:162, 60:66].mean(axis=(0, 1))
+        image[50:110, 220:250] = 200, 20, 30
+        boxes = [region.box for region in detector.detect(image).regions]
+        assert boxes == [pytest.approx(box, abs=3) for box in ((220, 50, 30, 60), (60, 150, 6, 12))]
+
+
+def by_night(image):
+    lamps = cv2.resize(np.random.default_rng(0).uniform(0.1, 1, (4, 5)), image.shape[1::-1])[..., None]
+    return (image * lamps * (1, 0.8, 0.5)).astype(np.uint8)
+
+
+def test_each_light_of_a_recording_is_kept_with_its_hours(run, tripod, tmp_path, capsys):
+    (folder := tmp_path / "day").mkdir()
+    for hour, image in enumerate(shaken(tripod, 24)):
+        files.write_image(
+            folder / f"2025-03-03T{hour:02}_10_00.png", image if 7 <= hour < 19 else by_night(image)
+        )
+    assert run("background", "teach", tmp_path / "room.db", folder) is None
+    with BackgroundStore.open(tmp_path / "room.db") as store:
+        assert {record.hours for record in store.records()} == {
+            (*range(7), *range(19, 24)),
+            tuple(range(7, 19)),
+        }
+    capsys.readouterr()
+    assert run("background", "light", tmp_path / "room.db", folder, "--out", tmp_path / "corrected") is None
+    kinds = [line.split(",")[1] for line in capsys.readouterr().out.splitlines()[1:]]
+    assert kinds == ["night"] * 7 + ["day"] * 12 + ["night"] * 5
+    midnight, *_, noon = map(files.read_image, sorted((tmp_path / "corrected").iterdir())[:13])
+    assert abs(midnight.mean() - noon.mean()) < 3
+
+
+def test_a_recording_that_zooms_has_a_zoom_for_each_view(tripod, tmp_path):
+    zooms, pans = np.geomspace(1, 1.8, 30), np.linspace(0, 0.2, 30)
+    frames = (
+        (tripod.look(pan, 0, lens=tripod.camera.zoomed(zoom)), None)
+        for pan, zoom in zip(pans, zooms, strict=True)
+    )
+    placed = teach(tmp_path / "room.db", frames, tripod.camera).placed
+    assert [each.aim.zoom for each in placed] == pytest.approx(
+        [zooms[each.frame.index] for each in placed], rel=0.01
+    )
+    with BackgroundStore.open(tmp_path / "room.db") as store:
+        found = ForegroundDetector(store).detect(tripod.look(0.12, 0, lens=tripod.camera.zoomed(1.5)))
+        assert (found.pose.zoom, found.pose.joints["pan"]) == pytest.approx((1.5, 0.12), rel=0.02)
+        assert found.known.all() and not found.regions
+
+
+def test_a_fisheye_is_fitted_as_one(tripod, tmp_path):
+    lens = Camera(320, 240, 150, 150, 159.5, 119.5, (0, 0, 0, 0), "equidistant")
+    teach(tmp_path / "room.db", ((tripod.look(pan, 0, lens=lens), None) for pan in np.linspace(0, 1.5, 12)))
+    with BackgroundStore.open(tmp_path / "room.db") as store:
+        assert (store.camera.model, store.camera.fx) == ("equidistant", pytest.approx(150, rel=0.02))
+
+
+def test_a_later_recording_adds_a_light_and_a_corner_but_no_other_room(run, tripod, tmp_path):
+    path = tmp_path / "room.db"
+    day = folder_of(tmp_path / "day", (tripod.look(pan, 0) for pan in (0, 0.2, 0.4)))
+    night = folder_of(
+        tmp_path / "night", (by_night(tripod.look(pan, 0)) for pan in (1.0, 0.8, 0.6, 0.4, 0.2))
+    )
+    other = folder_of(tmp_path / "other", (tripod.look(pan, 0, room=1) for pan in (0, 0.2)))
+    assert run("background", "teach", path, day, "--fov", np.degrees(1)) is None
+    before = path.read_bytes()
+    assert "no part of the stored room" in run("background", "teach", path, other, "--add")
+    assert path.read_bytes() == before
+    for folder in (night, night, day):
+        assert run("background", "teach", path, folder, "--add") is None
+        with BackgroundStore.open(path) as store:
+            assert (len(store), len(store.records())) == (6, 8)
+    with BackgroundStore.open(path) as store:
+        found = ForegroundDetector(store).detect(by_night(tripod.look(1.0, 0)))
+        assert found.pose.joints["pan"] == pytest.approx(1.0, abs=0.005) and not found.regions
+
+
+def test_frames_with_joints_are_not_added_after_the_base_has_turned(tripod, tmp_path):
+    with tripod.teach(tmp_path / "room.db", (0, 0.3), (0,)) as store:
+        with pytest.raises(ValueError, match="the base has turned"):
+            teach_more(store, ((tripod.look(pan + 0.1, 0), {"pan": pan, "tilt": 0}) for pan in (0.2, 0.5)))
+        teach_more(store, ((tripod.look(pan, 0), {"pan": pan, "tilt": 0}) for pan in (0.3, 0.6)), homed=True)
+        assert [record.joints["pan"] for record in store.records()] == [0, 0.3, 0.6]
+
+
+def test_a_panorama_is_as_sharp_as_the_camera_and_whole_behind_the_head(tripod, tmp_path):
+    with tripod.teach(tmp_path / "room.db", np.linspace(1, 5.3, 12), (0,)) as store:
+        picture, (rows, columns) = taught_panorama(Keyframes(store))
+    step = picture.shape[1] // len(columns)
+    assert step == round(np.radians(tripod.camera.fx)) and len(columns) == pytest.approx(304, abs=4)
+    middle = (90 - rows[0]) * step, list(columns).index(0) * step
+    assert picture[middle[0], 4 * step : -4 * step].any(axis=1).all()
+    behind = picture[middle[0] - 20 : middle[0] + 20, middle[1] - 20 : middle[1] + 20]
+    assert np.abs(behind - tripod.look(np.pi, 0)[100:140, 140:180].astype(float)).mean() < 8
 
 
 def test_frames_that_teach_nothing_leave_no_store(tmp_path):
