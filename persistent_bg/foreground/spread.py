@@ -14,6 +14,7 @@ FIRSTS, SECONDS = np.array([0, 1, 2, 0, 0, 1]), np.array([0, 1, 2, 1, 2, 2])  # 
 UNLEARNT = -1
 # Every place is granted shares of its brightness, for all colours together and for each, and some noise.
 LIGHT_ERROR, TINT_ERROR, NOISE = 0.03, 0.01, 1.5
+RESTLESS = 8.0**2  # a variance beyond that of noise and of slight misalignment
 LARGEST = 250.0**2  # a variance that forgives anything
 
 
@@ -48,12 +49,14 @@ def gather(
 
 @kernel
 def widen(stored: np.ndarray, sources: np.ndarray, out: np.ndarray) -> None:
-    """As `gather`, where the keyframe's spread is the wider."""
+    """As `gather`, where the keyframe's spread is restless and the wider."""
     cells = stored.reshape(-1, 6)
     for y in range(sources.shape[0]):
         for x in range(sources.shape[1]):
             source = sources[y, x]
-            if source >= 0 and cells[source, 0] + cells[source, 1] > out[0, y, x] + out[1, y, x]:
+            if source >= 0 and cells[source, 0] + cells[source, 1] > max(
+                out[0, y, x] + out[1, y, x], 2 * RESTLESS
+            ):
                 for entry in range(6):
                     out[entry, y, x] = cells[source, entry]
 

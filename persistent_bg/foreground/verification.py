@@ -28,6 +28,7 @@ NAMES = (
     "tint",
     "texture_agreement",
     "at_the_edge",  # share of its outline that lies at the unknown
+    "at_the_border",  # the same, at the image's border
 )
 CLOSE_BY, AROUND = 2, 4  # cells
 NOVELTY_SAMPLES = 40
@@ -83,7 +84,7 @@ def _describe(
         left, top, across, down, area = boxes[index]
         stride, count = 1 + area // NOVELTY_SAMPLES, 0
         change = novelty = step = now = before = unrest = surprise = tint = agreement = 0.0
-        sampled = sides = open_sides = around = learnt = 0
+        sampled = sides = open_sides = border = around = learnt = 0
         for y in range(max(top - AROUND, 0), min(top + down + AROUND, height)):
             for x in range(max(left - AROUND, 0), min(left + across + AROUND, width)):
                 if not labels[y, x] and known[y, x]:
@@ -100,8 +101,8 @@ def _describe(
                 for dy, dx in ((0, 1), (0, -1), (1, 0), (-1, 0)):
                     v, u = y + dy, x + dx
                     if not (0 <= v < height and 0 <= u < width):
-                        continue
-                    if not known[v, u]:
+                        border += 1
+                    elif not known[v, u]:
                         open_sides += 1
                     elif not labels[v, u]:
                         v, u = min(max(v + dy, 0), height - 1), min(max(u + dx, 0), width - 1)
@@ -111,7 +112,7 @@ def _describe(
             [
                 1.0,
                 np.log(area / labels.size),
-                np.log(area / (1 + sides + open_sides)),
+                np.log(area / (sides + open_sides + border)),
                 np.log1p(change / area),
                 np.log1p(novelty / sampled),
                 np.log1p(step / max(sides, 1)),
@@ -121,7 +122,8 @@ def _describe(
                 learnt / area,
                 tint / area,
                 agreement / area,
-                open_sides / (1 + sides + open_sides),
+                open_sides / (sides + open_sides + border),
+                border / (sides + open_sides + border),
             ]
         )
     return described

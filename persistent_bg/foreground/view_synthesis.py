@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from head_core.images import shrink
 from head_core.simd import inline, kernel
 from persistent_bg.foreground import spread
 from persistent_bg.memory.aim import Aim, spaced
@@ -27,6 +28,7 @@ CLOSE_ENOUGH = 24  # grey levels, summed over the colours
 OTHER_LIGHTS = 2  # further appearances of the best place that may stand in for it
 # Mismatches of light, against the best keyframe's: up to which another is a rival, and may still fill.
 ALIKE_LIGHT, USABLE_LIGHT = 0.04, 0.12
+SEAM = np.ones((7, 7), np.uint8)  # samples around a gap
 SENSOR_RIM = 0.012  # share of the width
 BLUR_LENGTHS = (2, 3, 5, 7)  # cells
 # An even length has half a cell at each end, so that it stays centred.
@@ -67,6 +69,8 @@ def synthesize(memory: Keyframes, query: Query, pose: Pose) -> SynthesizedView:
         # Each view has its own exposure. The overlap with the others tells it best, unless
         # it is another appearance, which shows something else there.
         shared = inside[::4, ::4] & known[::4, ::4]
+        if rank and not rival:  # it only fills, so it is matched along the seam
+            shared &= cv2.dilate(shrink((inside & ~known) * np.uint8(255), shared.shape[::-1]), SEAM) > 0
         target, usable = (
             (expected, shared)
             if not same_view and np.count_nonzero(shared) > LEAST_OVERLAP

@@ -59,11 +59,12 @@ class Localizer:
             pose = self.direct.refine(query, near, zoom)
             return self._answer(pose and self._with_parallax(pose, query), query)
 
-    def displacement(self, query: Query, pose: Pose) -> float | None:
+    def displacement(self, image: np.ndarray, pose: Pose) -> float | None:
         """Metres by which parallax puts the camera away from where the joints do.
 
         None if the store has no depth there.
         """
+        query = Query(self.memory.store, image)
         with self.memory.current():
             keyframe = next(iter(self.memory.by_light(query, pose.aim)), None)
             if keyframe is None or self.memory.inverse_depth(keyframe) is None:

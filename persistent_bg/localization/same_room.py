@@ -34,8 +34,7 @@ def check_base(
     localizer: Localizer, image: np.ndarray, pose: Pose, largest_shift: float = LARGEST_SHIFT
 ) -> Verdict:
     """For a located image. A shift of the base makes its angles wrong."""
-    query = Query(localizer.memory.store, image)
-    if (shift := localizer.displacement(query, pose) or 0) > largest_shift:
+    if (shift := localizer.displacement(image, pose) or 0) > largest_shift:
         memory = localizer.memory
         if (
             np.linalg.norm(memory.nearest(pose.aim)[0].gaze - pose.rotation[:, 2])
@@ -50,7 +49,7 @@ def check_base(
         )
     # Without stored depth, or where a large shift defeats the fit, what is left unexplained still tells.
     if (
-        error := localizer.parallax_error(query, pose)
+        error := localizer.parallax_error(Query(localizer.memory.store, image), pose)
     ) > LARGEST_PARALLAX_ERROR * largest_shift / LARGEST_SHIFT:
         return Verdict(
             Finding.UNKNOWN,

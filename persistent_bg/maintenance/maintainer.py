@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-import cv2
 import numpy as np
 
 from head_core import InputError
@@ -15,8 +14,8 @@ from persistent_bg.foreground import features, spread
 from persistent_bg.foreground.view_synthesis import SynthesizedView, synthesize
 from persistent_bg.localization.localizer import is_blank
 from persistent_bg.maintenance import refresh
-from persistent_bg.maintenance.candidates import Candidate, Verdict, follow
-from persistent_bg.maintenance.look import Look
+from persistent_bg.maintenance.candidates import Candidate, Verdict, renewed
+from persistent_bg.maintenance.sight import Sight
 from persistent_bg.maintenance.station import MARGIN, Station
 from persistent_bg.memory import changes, light
 from persistent_bg.memory.aim import Aim
@@ -35,6 +34,9 @@ LEAST_TAUGHT, LEAST_QUIET = 0.9, 0.4  # shares of an image that is to refresh a 
 NEW_LIGHT_WAIT = 10.0  # seconds for which a light that blinds the detector is watched before it is learnt
 FAINT_SHARE = 0.08  # of a view's structure that must show in such a light, or it may be another room
 REMEMBERED_STIRS = 256
+FAMILIAR_LIGHT = (
+    2 * light.SAME_LIGHT
+)  # the mismatch beyond which residuals tell of the light, and not of the spread
 
 
 class MaintenanceSettings(Settings):
@@ -80,17 +82,16 @@ class BackgroundMaintainer:
         query = Query(memory.store, pixels)
         with memory.current():
             room = synthesize(memory, query, pose)
-        if not room.known.any():
-            return []
+            if room.keyframe is None or not room.known.any():
+                return []
+            mismatch = self._light_mismatch(query, found, pose.aim, room, room.keyframe)
         station = self._station_at(pose.aim, room.known.shape, time)
-        look = self._look(station, query, found, pose, room, time)
-        lasting = self._lasting(station, look, pose) if found.known.any() else []
-        if absorbed := [
-            changes.record(memory.store, "absorbed", to_rgb(pixels), each, pose) for each in lasting
-        ]:
-            return absorbed
-        self._refresh(station, query, pose, room, time, is_blind=not found.known.any())
-        return []
+        sight = Sight(time, query, found, pose, room, memory.cameras.cells, station.aim)
+        self._gather(station, sight, mismatch)
+        lasting = [] if sight.is_blind else self._lasting(station, sight)
+        if not lasting:
+            self._refresh(station, sight, is_new_light=sight.is_blind or mismatch > light.SAME_LIGHT)
+        return [changes.record(memory.store, "absorbed", to_rgb(pixels), mask, pose) for mask in lasting]
 
     def _is_due(self, pose: Pose | None, time: float) -> bool:
         if not np.isfinite(time):
@@ -109,55 +110,40 @@ class BackgroundMaintainer:
         self._stations = [*(each for each in self._stations if each is not station), station][-MOST_STATIONS:]
         return station
 
-    def _look(
-        self,
-        station: Station,
-        query: Query,
-        found: Foreground,
-        pose: Pose,
-        room: SynthesizedView,
-        time: float,
-    ) -> Look:
-        """Adds an image to its station, and its residuals to the spread there."""
-        grid, turn = self.memory.cameras.cells, pose.aim.to(station.aim)
-        mask, known = (shrink(each * np.uint8(255), grid.size) > 127 for each in (found.mask, found.known))
-        cells, inside = grid.warp(query.cells, grid, turn)
-        is_compared = known.any()
-        seen = inside & self._turned(known, turn) if is_compared else inside
-        look = Look(time, cells, self._turned(mask, turn) & seen, seen)
-        if is_compared:
-            residuals = self._turned(features.residuals_of(query.planes, room), turn)
-            stored = None if room.spread is None else self._turned(room.spread, turn)
-            station.learn_spread(look, residuals, stored, time - station.last.time if station.last else 0)
-        station.add(look)
-        return look
+    def _light_mismatch(
+        self, query: Query, found: Foreground, aim: Aim, room: SynthesizedView, best: Keyframe
+    ) -> float:
+        """With the room in the place of the foreground."""
+        is_room = shrink(found.mask * np.uint8(255), self.memory.cameras.cells.size)[..., None] == 0
+        thumbnail = light.thumbnail(np.where(is_room, query.cells, np.moveaxis(room.colours, 0, 2)))
+        return float(self.memory.unlike(thumbnail, aim, [best])[0])
 
-    def _lasting(self, station: Station, look: Look, pose: Pose) -> list[np.ndarray]:
+    def _gather(self, station: Station, sight: Sight, mismatch: float) -> None:
+        if sight.stored_spread is not None:
+            station.inherit(sight.stored_spread)
+        if not sight.is_blind and mismatch < FAMILIAR_LIGHT:
+            station.learn_spread(
+                sight.look, sight.to_station(features.residuals_of(sight.query.planes, sight.room))
+            )
+        station.add(sight.look)
+
+    def _lasting(self, station: Station, sight: Sight) -> list[np.ndarray]:
         """The masks, in the image, of the changes that have been still for long enough."""
-        store, wait, masks = self.memory.store, self.settings.absorb_after, []
-        verdicts = follow(station.candidates, look)
-        station.candidates = list(verdicts)
+        verdicts, masks = {each: each.judge(sight.look) for each in station.candidates}, []
+        station.candidates = renewed(verdicts, sight.look)
         for candidate, verdict in verdicts.items():
-            if candidate.is_screen:
-                station.forgive(changes.grown(candidate.extent, MARGIN / 4))
+            is_old = 0 < self.settings.absorb_after <= sight.time - candidate.look.time
+            if verdict == Verdict.STIRRED:
+                self._stirs.append((sight.time, self._direction(station, candidate)))
+            elif verdict == Verdict.STILL and is_old and candidate.still_looks >= LEAST_LOOKS:
                 station.candidates.remove(candidate)
-            elif verdict == Verdict.STIRRED and candidate.stirs > 1:
-                self._stirs.append((look.time, self._direction(station, candidate)))
-            elif (
-                verdict == Verdict.STILL
-                and candidate.still_looks >= LEAST_LOOKS
-                and 0 < wait <= look.time - candidate.look.time
-            ):
-                station.candidates.remove(candidate)
-                cells = self._turned(candidate.mask, station.aim.to(pose.aim)).view(np.uint8)
-                mask = cv2.resize(cells, store.camera.size, interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
-                if (
-                    mask.any()
-                    and not self._stirred_nearby(station, candidate)
-                    and not changes.was_undone(store, mask, pose.aim)
-                ):
-                    masks.append(mask)
-        return masks
+                if not self._stirred_nearby(station, candidate):
+                    masks.append(sight.in_image(candidate.mask))
+        return [
+            mask
+            for mask in masks
+            if mask.any() and not changes.was_undone(self.memory.store, mask, sight.pose.aim)
+        ]
 
     def _stirred_nearby(self, station: Station, candidate: Candidate) -> bool:
         """At the image's border, a candidate may be the still part of somebody whom another station sees."""
@@ -169,40 +155,43 @@ class BackgroundMaintainer:
             for time, other in self._stirs
         )
 
-    def _refresh(
-        self, station: Station, query: Query, pose: Pose, room: SynthesizedView, time: float, is_blind: bool
-    ) -> None:
-        """Stores the image if its light or the station's spread is news."""
-        memory, period, best = self.memory, self.settings.quiet_period, room.keyframe
-        period = min(period, NEW_LIGHT_WAIT) if is_blind else period
-        if time - station.checked < period or best is None or room.known.mean() < LEAST_TAUGHT * self._field:
+    def _refresh(self, station: Station, sight: Sight, is_new_light: bool) -> None:
+        """Stores the quiet parts of the image, if its light or the station's spread is news."""
+        memory, settings, best, hour = (
+            self.memory,
+            self.settings,
+            sight.room.keyframe,
+            int(hour_of(sight.time)),
+        )
+        period = min(settings.quiet_period, NEW_LIGHT_WAIT if sight.is_blind else np.inf)
+        if sight.time - station.checked < period or sight.room.known.mean() < LEAST_TAUGHT * self._field:
             return
-        station.checked, back = time, station.aim.to(pose.aim)
-        busy = station.busy_at > time - self.settings.quiet_period
+        station.checked = sight.time
+        busy = station.busy_at > sight.time - settings.quiet_period
         for candidate in station.candidates:
             busy |= changes.grown(candidate.mask, MARGIN)
-        if (quiet := ~self._turned(busy, back)).mean() < LEAST_QUIET:
+        if (quiet := ~sight.from_station(busy)).mean() < LEAST_QUIET:
             return
-        stored = None if room.spread is None else self._turned(room.spread, pose.aim.to(station.aim))
-        cells = np.where(
-            quiet[..., None], query.cells, np.moveaxis(room.colours, 0, 2).clip(0, 255).astype(np.uint8)
-        )
+        is_news = is_new_light or station.knows_more_than(sight.stored_spread)
         with memory.current():
-            if best not in memory.all or (is_blind and not self._is_same_room(query, pose, best)):
+            # Another process may have removed it meanwhile.
+            if (
+                best is None
+                or best not in memory.all
+                or (sight.is_blind and not self._is_same_room(sight, best))
+            ):
                 return
-            is_new_light = (
-                is_blind or memory.unlike(light.thumbnail(cells), pose.aim, [best])[0] > light.SAME_LIGHT
-            )
-        if not (is_new_light or station.knows_more_than(stored)):
-            memory.store.add_hour(best.record.id, int(hour_of(time)))
+            empty = refresh.without_foreground(memory, sight.query, sight.pose, quiet) if is_news else None
+        if empty is None:
+            memory.store.add_hour(best.record.id, hour)
             return
-        planes = self._turned(station.spread, back)
+        planes = sight.from_station(station.spread)
         learnt = spread.to_stored(planes, planes[0] >= 0) if planes.max() >= 0 else None
         with memory.store.writing(), memory.current():
-            empty = refresh.without_foreground(memory, query, pose, quiet)
-            refresh.add_appearance(memory, empty, pose, learnt, int(hour_of(time)), self.settings.appearances)
+            refresh.add_appearance(memory, empty, sight.pose, learnt, hour, settings.appearances)
 
-    def _is_same_room(self, query: Query, pose: Pose, keyframe: Keyframe) -> bool:
+    def _is_same_room(self, sight: Sight, keyframe: Keyframe) -> bool:
+        query, pose = sight.query, sight.pose
         aim, fit = self.memory.align(query.pyramid, keyframe, pose.joints, pose.aim, (1,))
         return not is_blank(query) and fit.share > FAINT_SHARE and aim.distance(pose.aim) < SAME_STATION
 
@@ -216,13 +205,3 @@ class BackgroundMaintainer:
             station.aim.to_base
             @ self.memory.cameras.cells.rays(np.argwhere(candidate.mask).mean(axis=0)[::-1])
         )
-
-    def _turned(self, planes: np.ndarray, turn: np.ndarray) -> np.ndarray:
-        """A mask or some planes on the grid of cells, in another direction."""
-        grid = self.memory.cameras.cells
-        across, down = grid.remapping(grid, turn)
-        columns, rows = (
-            np.rint(each).astype(int).clip(0, side - 1)
-            for each, side in zip((across, down), grid.size, strict=True)
-        )
-        return planes[..., rows, columns]

@@ -13,6 +13,7 @@ from persistent_bg.memory.query import Query
 from persistent_bg.memory.results import Pose
 
 FILLING_VIEWS = 4
+COPY_COST = 0.1  # as a mismatch of light
 
 
 def without_foreground(memory: Keyframes, query: Query, pose: Pose, quiet: np.ndarray) -> Query:
@@ -22,7 +23,12 @@ def without_foreground(memory: Keyframes, query: Query, pose: Pose, quiet: np.nd
         return query
     rays = memory.cameras.small_rays
     busy = cv2.resize((~quiet).view(np.uint8), camera.size, interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
-    for keyframe in list(memory.by_light(query, pose.aim))[:FILLING_VIEWS]:
+    # Each copy of a learnt image is more blurred than the last, so taught ones are preferred.
+    unlike = memory.by_light(query, pose.aim)
+    for keyframe in sorted(
+        unlike,
+        key=lambda each: unlike[each] + COPY_COST * each.record.learnt + memory.remoteness(pose.aim, each),
+    )[:FILLING_VIEWS]:
         colours, sources = render(memory, keyframe, pose, np.zeros(rays.shape[1:], bool), rays)
         inside = (sources >= 0) * np.uint8(255)
         room = cv2.resize(cv2.merge(list(colours)), camera.size, interpolation=cv2.INTER_CUBIC)

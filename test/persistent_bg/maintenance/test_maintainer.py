@@ -90,7 +90,7 @@ def test_a_light_that_blinds_it_is_learnt_and_another_room_or_a_covered_lens_is_
     assert life.see([night]).mask.any() or not life.see([night]).known.any()
     found = life.see([night] * 5)
     assert found.known.all() and not found.regions
-    assert life.see([painted(night, colour=(255, 255, 255))]).mask[BOX].mean() > 0.8
+    assert life.see([painted(night, colour=(220, 200, 210))]).mask[BOX].mean() > 0.8
 
 
 def test_a_change_is_absorbed_after_its_time_despite_passers_by_and_can_be_undone(
