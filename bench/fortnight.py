@@ -5,18 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bench.common import SEED, resized_head, scratch, table
+from bench.common import SEED, scratch, table
+from head_vision.sim import daily_life
 from head_vision.sim.household import Household
-from head_vision.sim.routine import DAY, HOUR
-from head_vision.sim.taught_rooms import sweep_stops
-from persistent_bg import BackgroundMaintainer, BackgroundStore, ForegroundDetector
-from persistent_bg.memory.changes import grown
+from head_vision.sim.routine import DAY
+from persistent_bg import BackgroundMaintainer, ForegroundDetector
+from persistent_bg.memory.masks import grown
 
-HEAD = resized_head("bisight", 320, 240)
-TAUGHT_AT = 12 * HOUR
-GAZES = ((-0.3, 0.12), (0.02, 0.2), (0.33, 0.1))  # pan and tilt, none of them a taught view's
 STEP = 300.0  # seconds between two frames. The head turns to the next gaze after each
-AIMING_ERROR, ENCODER_ERROR = np.radians(0.3), np.radians(0.05)
 OUTLINE = 0.004  # share of the width around a true mask that is not scored, as in CDnet
 LOST = 0.5  # share of the sitter under which a frame has lost them
 
@@ -41,34 +37,22 @@ class Day:
         return 100 * self.blind / self.frames, 100 * false / scored, f_measure, *counts, self.megabytes
 
 
-def teach(household, path):
-    """One sweep at noon, with one image at each stop."""
-    store = BackgroundStore.create(path, household.camera, HEAD)
-    for index, (pan, tilt) in enumerate(sweep_stops(household.camera, (-0.6, 0.0), (0.6, 0.3))):
-        joints = {"pan": pan, "tilt": tilt, "verge_left": 0.0}
-        store.add(household.look(joints, TAUGHT_AT + index).image, joints)
-    return store
-
-
 def live(seed, days=14, each_frame=None):
     """Yields each day's counts."""
-    rng = np.random.default_rng(seed)
-    with Household(HEAD, seed) as household, teach(household, scratch(f"fortnight_{seed}.db")) as store:
+    head, midnight = daily_life.small_bisight(), clock.mktime((2025, 3, 3, 0, 0, 0, 0, 0, -1))
+    with (
+        Household(head, seed) as household,
+        daily_life.teach(household, head, scratch(f"fortnight_{seed}.db")) as store,
+    ):
         detector, maintainer = ForegroundDetector(store), BackgroundMaintainer(store)
-        midnight = clock.mktime((2025, 3, 3, 0, 0, 0, 0, 0, -1))
-        times = np.arange(TAUGHT_AT + STEP, TAUGHT_AT + days * DAY, STEP)
-        for of_day in np.array_split(np.arange(len(times)), days):
+        for number in range(days):
             day = Day()
-            for index in of_day:
-                true = GAZES[index % len(GAZES)] + rng.normal(0, AIMING_ERROR, 2)
-                measured = true + rng.normal(0, ENCODER_ERROR, 2)
-                sight = household.look({"pan": true[0], "tilt": true[1]}, times[index])
-                joints = {"pan": measured[0], "tilt": measured[1], "verge_left": 0.0}
-                found = detector.detect(sight.image, joints, times[index])
-                absorbed = maintainer.observe(sight.image, found, midnight + times[index])
-                _count(day, sight, found, absorbed, store, times[index])
+            for time, joints, sight in daily_life.day_of(household, head, number, STEP):
+                found = detector.detect(sight.image, joints, time)
+                absorbed = maintainer.observe(sight.image, found, midnight + time)
+                _count(day, sight, found, absorbed, store, time)
                 if each_frame:
-                    each_frame(times[index], sight, found, absorbed, detector)
+                    each_frame(time, sight, found, absorbed, detector)
             day.megabytes, day.images = store.path.stat().st_size / 1e6, len(store.records())
             yield day
 

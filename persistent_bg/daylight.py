@@ -7,12 +7,13 @@ import cv2
 import numpy as np
 
 from head_core import InputError
-from head_core.images import shrink, to_rgb
+from head_core.images import to_rgb
 from persistent_bg.foreground.view_synthesis import render
 from persistent_bg.memory.aim import Aim
 from persistent_bg.memory.keyframe import Keyframe
 from persistent_bg.memory.keyframes import Keyframes
 from persistent_bg.memory.light import relight
+from persistent_bg.memory.masks import coverage
 from persistent_bg.memory.query import Query
 from persistent_bg.memory.records import HOURS
 from persistent_bg.memory.results import Foreground, Pose
@@ -69,14 +70,14 @@ class LightMeter:
         return Lighting(kind, *best, float(np.angle(mean) * radian % HOURS), deviation)
 
     def correct(self, image: np.ndarray, found: Foreground) -> np.ndarray:
-        """The image under the light in which the room was first taught. The foreground takes that around it."""
+        """The image under the light in which the room was first taught. Foreground takes that around it."""
         memory, pose = self.memory, _pose_of(found)
         query, size = Query(memory.store, image), memory.cameras.cells.size
         with memory.current():
             view = self._near(pose.aim)[0].record.view
             taught = next(each for each in memory.all if each.record.view == view)
             colours, sources = render(memory, taught, pose, np.zeros(size[::-1], bool))
-        is_room = (sources >= 0) & (shrink(found.mask * np.uint8(255), size) == 0)
+        is_room = (sources >= 0) & (coverage(found.mask, size) == 0)
         return relight(to_rgb(query.image), cv2.merge(list(colours)), is_room)
 
     def _near(self, aim: Aim) -> list[Keyframe]:

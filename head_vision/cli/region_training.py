@@ -1,6 +1,8 @@
 """The command that fits the model which judges whole foreground regions."""
 
 import json
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
     from persistent_bg.foreground.training import Example
 
 MOST_FRAMES = 50  # of each recording
+HOUSEHOLDS, HOUSEHOLD_STEP = range(1000, 1006), 600.0  # seeds; seconds between two frames of their one day
 
 
 def train_regions(
@@ -37,21 +40,43 @@ def train_regions(
         files.claim(held_out, overwrite, *recordings or (), folder=True)
     field = ForegroundSettings().load_weights()
     real = {folder: region_training.labelled_regions(_examples(folder), field) for folder in recordings or ()}
-    simulated = region_training.labelled_regions(
-        (
-            each
-            for room, lessons in training_rooms(True)
-            for each in training.examples(ForegroundDetector(room), lessons)
-        ),
-        field,
-    )
-    verification.save_weights(region_training.fit([simulated, *real.values()]), out)
+    rooms = (training.examples(ForegroundDetector(room), lessons) for room, lessons in training_rooms(True))
+    simulated = [
+        region_training.labelled_regions(each, field)
+        for each in (chain.from_iterable(rooms), _daily_examples())
+    ]
+    verification.save_weights(region_training.fit([*simulated, *real.values()]), out)
     for folder in real if held_out else ():
-        others = (rows for other, rows in real.items() if other != folder)
-        verification.save_weights(
-            region_training.fit([simulated, *others]), Path(held_out or "", f"{folder.name}.json")
+        weights = region_training.fit(
+            [*simulated, *(rows for other, rows in real.items() if other != folder)]
         )
-    print(f"fitted to {len(simulated)} simulated regions and {sum(map(len, real.values()))} real ones")
+        verification.save_weights(weights, Path(held_out or "", f"{folder.name}.json"))
+    print(
+        f"fitted to {sum(map(len, simulated))} simulated regions and {sum(map(len, real.values()))} real ones"
+    )
+
+
+def _daily_examples() -> Iterator["Example"]:
+    """Sunlight, lamps and a plant, in stores that maintain themselves."""
+    import numpy as np
+
+    from head_vision.sim import daily_life
+    from head_vision.sim.household import Household
+    from persistent_bg import BackgroundMaintainer, ForegroundDetector
+    from persistent_bg.foreground import training
+
+    head = daily_life.small_bisight()
+    for seed in HOUSEHOLDS:
+        with (
+            TemporaryDirectory() as scratch,
+            Household(head, seed) as household,
+            daily_life.teach(household, head, Path(scratch, "room.db")) as store,
+        ):
+            detector, maintainer = ForegroundDetector(store), BackgroundMaintainer(store)
+            for time, joints, sight in daily_life.day_of(household, head, 0, HOUSEHOLD_STEP):
+                labels = np.where(sight.restless, training.NOT_GIVEN, sight.person)
+                yield from training.examples(detector, [(sight.image, joints, labels)])
+                maintainer.observe(sight.image, detector.detect(sight.image, joints), time)
 
 
 def _examples(folder: Path) -> list["Example"]:

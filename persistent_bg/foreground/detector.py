@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import cv2
 import numpy as np
 
 from head_core.head import Joints
 from persistent_bg.activity.prior import ActivityPrior
-from persistent_bg.foreground import random_field, verification
+from persistent_bg.foreground import occluded_screens, random_field, verification
 from persistent_bg.foreground.features import FieldFeatures
 from persistent_bg.foreground.history import RegionHistory
 from persistent_bg.foreground.methods import METHODS
@@ -15,6 +14,7 @@ from persistent_bg.foreground.regions import find_regions
 from persistent_bg.foreground.settings import FEATURES, ForegroundSettings
 from persistent_bg.foreground.zones import parse_zones, zone_map
 from persistent_bg.localization.localizer import BLANK, Localizer, is_blank
+from persistent_bg.memory.masks import enlarged
 from persistent_bg.memory.query import Query
 from persistent_bg.memory.results import Foreground, Pose
 from persistent_bg.memory.sphere import look_up
@@ -63,7 +63,8 @@ class ForegroundDetector:
         known, reason = self._known(measured.known, pose)
         scores[~known] = -1
         verification.verify(scores, measured, self.region_weights, REGION_SWAY * keenness)
-        known = _enlarged(known, camera.size) if reason else np.ones(image.shape[:2], bool)
+        occluded_screens.complete(scores, measured)
+        known = enlarged(known, camera.size) if reason else np.ones(image.shape[:2], bool)
         mask, regions = find_regions(scores, known, camera, pose.aim, self.settings.smallest_region)
         return self._history.follow(Foreground(mask, known, regions, pose, reason), measured, time)
 
@@ -89,8 +90,4 @@ class ForegroundDetector:
             or not (ignored := look_up(self._ignored, self.memory.cameras.rays, pose.aim)).any()
         ):
             return taught, reason
-        return taught & ~_enlarged(ignored, taught.shape[::-1]), reason or "a part of the image is ignored"
-
-
-def _enlarged(mask: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
-    return cv2.resize(mask.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
+        return taught & ~enlarged(ignored, taught.shape[::-1]), reason or "a part of the image is ignored"

@@ -40,6 +40,7 @@ class FieldFeatures:
     expected: np.ndarray | None = None  # those of the empty room
     residuals: np.ndarray | None = None  # their difference, with the local light taken out
     distances: np.ndarray | None = None  # of those, as `spread.distances`
+    screens: np.ndarray | None = None
 
 
 def measure(seen: np.ndarray, synthesized: SynthesizedView) -> FieldFeatures:
@@ -51,15 +52,25 @@ def measure(seen: np.ndarray, synthesized: SynthesizedView) -> FieldFeatures:
     flat = [part.reshape(len(part), -1) for part in (seen, expected, lit_by.gains, ratios, residuals, cells)]
     _compare(*flat, synthesized.clipped_at, lit_by.noise.ravel(), difference.ravel())
     cells[0], cells[3], cells[4], cells[5] = 1, lit_by.agreement, lit_by.proven, lit_by.unchanged
-    distances = None
+    distances = screens = None
     if synthesized.spread is not None:
         distances = spread.distances(residuals, expected, synthesized.spread)
+        screens = spread.is_screen(synthesized.spread) & known
         _weigh_by_spread(distances.ravel(), flat[-1])
     cells[1:3] *= lit_by.unclipped
     edges = np.ones((2, len(EDGE_NAMES), *known.shape), np.float32)
     _edge_features(ratios, edges)
     return FieldFeatures(
-        cells, edges[0, :, :, :-1], edges[1, :, :-1], known, difference, seen, expected, residuals, distances
+        cells,
+        edges[0, :, :, :-1],
+        edges[1, :, :-1],
+        known,
+        difference,
+        seen,
+        expected,
+        residuals,
+        distances,
+        screens,
     )
 
 

@@ -22,6 +22,11 @@ def unlearnt(shape: tuple[int, ...]) -> np.ndarray:
     return np.full((6, *shape), UNLEARNT, np.float32)
 
 
+def is_screen(planes: np.ndarray) -> np.ndarray:
+    """Where anything may show. Another exposure may have scaled the variance."""
+    return planes[1] > LARGEST / 5
+
+
 def products(residuals: np.ndarray) -> np.ndarray:
     """The six entries for each residual, whose colours lie along the first axis."""
     return residuals[FIRSTS] * residuals[SECONDS]

@@ -26,12 +26,14 @@ NAMES = (
     "surprise",  # mean log Mahalanobis distance, where a spread is learnt
     "learnt",  # share of it where one is
     "tint",
-    "texture_agreement",
+    "brighter",  # than the room, from -1 to 1
+    "kept_texture",  # correlation of its inner slopes with the room's
     "at_the_edge",  # share of its outline that lies at the unknown
     "at_the_border",  # the same, at the image's border
 )
 CLOSE_BY, AROUND = 2, 4  # cells
 NOVELTY_SAMPLES = 40
+STEEPEST = 4.0  # grey levels
 LARGE = 0.003  # share of the image from which on a miss costs more than a false alarm, in step with the size
 
 
@@ -83,7 +85,8 @@ def _describe(
     for index in range(len(boxes)):
         left, top, across, down, area = boxes[index]
         stride, count = 1 + area // NOVELTY_SAMPLES, 0
-        change = novelty = step = now = before = unrest = surprise = tint = agreement = 0.0
+        change = novelty = step = now = before = unrest = surprise = tint = 0.0
+        brighter = slopes = slopes_now = slopes_before = 0.0
         sampled = sides = open_sides = border = around = learnt = 0
         for y in range(max(top - AROUND, 0), min(top + down + AROUND, height)):
             for x in range(max(left - AROUND, 0), min(left + across + AROUND, width)):
@@ -92,7 +95,7 @@ def _describe(
                 if labels[y, x] != index + 1:
                     continue
                 change += _size(residuals, y, x)
-                tint, agreement = tint + cells[2, y, x], agreement + cells[3, y, x]
+                tint, brighter = tint + cells[2, y, x], brighter + np.sign(seen[1, y, x] - expected[1, y, x])
                 if distances.size and distances[y, x] >= 0:
                     surprise, learnt = surprise + np.log1p(distances[y, x]), learnt + 1
                 if count % stride == 0:
@@ -108,6 +111,13 @@ def _describe(
                         v, u = min(max(v + dy, 0), height - 1), min(max(u + dx, 0), width - 1)
                         step, sides = step + _apart(residuals, y, x, v, u), sides + 1
                         now, before = now + _apart(seen, y, x, v, u), before + _apart(expected, y, x, v, u)
+                    else:
+                        ours, theirs = _slope(seen, y, x, v, u), _slope(expected, y, x, v, u)
+                        slopes, slopes_now, slopes_before = (
+                            slopes + ours * theirs,
+                            slopes_now + ours**2,
+                            slopes_before + theirs**2,
+                        )
         described[index] = np.array(
             [
                 1.0,
@@ -121,7 +131,8 @@ def _describe(
                 surprise / area,
                 learnt / area,
                 tint / area,
-                agreement / area,
+                brighter / area,
+                slopes / np.sqrt(slopes_now * slopes_before + 1),
                 open_sides / (sides + open_sides + border),
                 border / (sides + open_sides + border),
             ]
@@ -140,6 +151,12 @@ def _apart(planes: np.ndarray, y: int, x: int, v: int, u: int) -> float:
     for channel in range(3):
         total += abs(planes[channel, y, x] - planes[channel, v, u])
     return total
+
+
+@inline
+def _slope(planes: np.ndarray, y: int, x: int, v: int, u: int) -> float:
+    """Clipped, so that a faint texture counts beside an edge."""
+    return min(max(planes[1, y, x] - planes[1, v, u], -STEEPEST), STEEPEST)
 
 
 @inline

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from head_core.images import shrink
 from head_core.simd import inline, kernel
 from persistent_bg.foreground import spread
 from persistent_bg.memory.aim import Aim, spaced
@@ -14,6 +13,7 @@ from persistent_bg.memory.exposure import exposure_gain
 from persistent_bg.memory.keyframe import Keyframe
 from persistent_bg.memory.keyframes import Keyframes
 from persistent_bg.memory.lens import through_lens
+from persistent_bg.memory.masks import coverage
 from persistent_bg.memory.query import Query
 from persistent_bg.memory.results import Pose
 
@@ -70,7 +70,7 @@ def synthesize(memory: Keyframes, query: Query, pose: Pose) -> SynthesizedView:
         # it is another appearance, which shows something else there.
         shared = inside[::4, ::4] & known[::4, ::4]
         if rank and not rival:  # it only fills, so it is matched along the seam
-            shared &= cv2.dilate(shrink((inside & ~known) * np.uint8(255), shared.shape[::-1]), SEAM) > 0
+            shared &= cv2.dilate(coverage((inside & ~known), shared.shape[::-1]), SEAM) > 0
         target, usable = (
             (expected, shared)
             if not same_view and np.count_nonzero(shared) > LEAST_OVERLAP

@@ -5,8 +5,8 @@ from enum import Enum, auto
 import cv2
 import numpy as np
 
-from persistent_bg.maintenance.look import Look, touching
-from persistent_bg.memory.changes import grown
+from persistent_bg.maintenance.look import Look
+from persistent_bg.memory.masks import grown, touching
 
 MOST_CANDIDATES = 12  # that one look adds, the largest first
 COMPANY = 0.08  # share of the width within which other regions may be parts of the same person

@@ -24,9 +24,3 @@ class Look:
         difference = cv2.absdiff(self.cells, relight(before.cells, self.cells, both))
         contrast = cv2.morphologyEx(self.cells, cv2.MORPH_GRADIENT, None)
         return both & np.any(difference > LEAST_CHANGE + CONTRAST_SHARE * contrast, axis=2)
-
-
-def touching(flagged: np.ndarray, zone: np.ndarray) -> np.ndarray:
-    """The whole regions that reach into a zone."""
-    count, labels = cv2.connectedComponents(flagged.view(np.uint8))
-    return (np.bincount(labels[zone], minlength=count) > 0)[labels] & flagged

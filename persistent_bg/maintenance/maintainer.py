@@ -8,9 +8,11 @@ import numpy as np
 
 from head_core import InputError
 from head_core.geometry import unit
-from head_core.images import shrink, to_rgb
+from head_core.images import to_rgb
 from head_core.settings import Settings, setting
 from persistent_bg.foreground import features, spread
+from persistent_bg.foreground.random_field import decode
+from persistent_bg.foreground.settings import ForegroundSettings
 from persistent_bg.foreground.view_synthesis import SynthesizedView, synthesize
 from persistent_bg.localization.localizer import is_blank
 from persistent_bg.maintenance import refresh
@@ -21,6 +23,7 @@ from persistent_bg.memory import changes, light
 from persistent_bg.memory.aim import Aim
 from persistent_bg.memory.keyframe import Keyframe
 from persistent_bg.memory.keyframes import Keyframes
+from persistent_bg.memory.masks import coverage, grown
 from persistent_bg.memory.query import Query
 from persistent_bg.memory.records import Change, hour_of
 from persistent_bg.memory.results import Foreground, Pose
@@ -62,6 +65,7 @@ class BackgroundMaintainer:
         if not store.writable:
             raise InputError(f"{store.path} is open read-only; open it with writable=True")
         self.settings, self.memory = MaintenanceSettings.parse(settings), Keyframes(store)
+        self._weights = ForegroundSettings().load_weights()
         self._stations = list[Station]()  # the most recently used last
         self._stirs = deque[tuple[float, np.ndarray]](maxlen=REMEMBERED_STIRS)  # when, and in which direction
         self._last: tuple[float, Pose] | None = None
@@ -114,18 +118,20 @@ class BackgroundMaintainer:
         self, query: Query, found: Foreground, aim: Aim, room: SynthesizedView, best: Keyframe
     ) -> float:
         """With the room in the place of the foreground."""
-        is_room = shrink(found.mask * np.uint8(255), self.memory.cameras.cells.size)[..., None] == 0
+        is_room = coverage(found.mask, self.memory.cameras.cells.size)[..., None] == 0
         thumbnail = light.thumbnail(np.where(is_room, query.cells, np.moveaxis(room.colours, 0, 2)))
         return float(self.memory.unlike(thumbnail, aim, [best])[0])
 
     def _gather(self, station: Station, sight: Sight, mismatch: float) -> None:
         if sight.stored_spread is not None:
             station.inherit(sight.stored_spread)
+        suspect = np.zeros_like(sight.room.known)
         if not sight.is_blind and mismatch < FAMILIAR_LIGHT:
-            station.learn_spread(
-                sight.look, sight.to_station(features.residuals_of(sight.query.planes, sight.room))
-            )
-        station.add(sight.look)
+            measured = features.measure(sight.query.planes, sight.room)
+            assert measured.residuals is not None
+            station.learn_spread(sight.look, sight.to_station(measured.residuals))
+            suspect = sight.to_station(decode(measured, self._weights) > 0)
+        station.add(sight.look, suspect)
 
     def _lasting(self, station: Station, sight: Sight) -> list[np.ndarray]:
         """The masks, in the image, of the changes that have been still for long enough."""
@@ -147,7 +153,7 @@ class BackgroundMaintainer:
 
     def _stirred_nearby(self, station: Station, candidate: Candidate) -> bool:
         """At the image's border, a candidate may be the still part of somebody whom another station sees."""
-        if not (candidate.mask & changes.grown(~np.pad(candidate.look.seen[1:-1, 1:-1], 1), MARGIN)).any():
+        if not (candidate.mask & grown(~np.pad(candidate.look.seen[1:-1, 1:-1], 1), MARGIN)).any():
             return False
         direction, reach = self._direction(station, candidate), 2 * self.memory.spacing
         return any(
@@ -169,7 +175,7 @@ class BackgroundMaintainer:
         station.checked = sight.time
         busy = station.busy_at > sight.time - settings.quiet_period
         for candidate in station.candidates:
-            busy |= changes.grown(candidate.mask, MARGIN)
+            busy |= grown(candidate.mask, MARGIN)
         if (quiet := ~sight.from_station(busy)).mean() < LEAST_QUIET:
             return
         is_news = is_new_light or station.knows_more_than(sight.stored_spread)

@@ -3,16 +3,18 @@
 import cv2
 import numpy as np
 
-from head_core.images import shrink, to_rgb
+from head_core.images import to_rgb
 from persistent_bg.foreground.view_synthesis import render
 from persistent_bg.memory import light
 from persistent_bg.memory.aim import Aim
 from persistent_bg.memory.keyframe import Keyframe
 from persistent_bg.memory.keyframes import Keyframes
+from persistent_bg.memory.masks import coverage, enlarged, grown
 from persistent_bg.memory.query import Query
 from persistent_bg.memory.results import Pose
 
 FILLING_VIEWS = 4
+BLEED = 0.006  # share of the width over which enlarging blends in what a view does not show
 COPY_COST = 0.1  # as a mismatch of light
 
 
@@ -22,7 +24,7 @@ def without_foreground(memory: Keyframes, query: Query, pose: Pose, quiet: np.nd
     if quiet.all():
         return query
     rays = memory.cameras.small_rays
-    busy = cv2.resize((~quiet).view(np.uint8), camera.size, interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
+    busy = enlarged(~quiet, camera.size)
     # Each copy of a learnt image is more blurred than the last, so taught ones are preferred.
     unlike = memory.by_light(query, pose.aim)
     for keyframe in sorted(
@@ -30,10 +32,9 @@ def without_foreground(memory: Keyframes, query: Query, pose: Pose, quiet: np.nd
         key=lambda each: unlike[each] + COPY_COST * each.record.learnt + memory.remoteness(pose.aim, each),
     )[:FILLING_VIEWS]:
         colours, sources = render(memory, keyframe, pose, np.zeros(rays.shape[1:], bool), rays)
-        inside = (sources >= 0) * np.uint8(255)
         room = cv2.resize(cv2.merge(list(colours)), camera.size, interpolation=cv2.INTER_CUBIC)
-        usable = quiet & (shrink(inside, quiet.shape[::-1]) == 255)
-        filled = busy & (cv2.resize(inside, camera.size) == 255)
+        usable = quiet & (coverage(sources >= 0, memory.cameras.cells.size) == 1)
+        filled = busy & ~grown(enlarged(sources < 0, camera.size), BLEED)
         np.copyto(image, light.relight(room.clip(0, 255), query.cells, usable), where=filled[..., None])
         if not (busy := busy & ~filled).any():
             break

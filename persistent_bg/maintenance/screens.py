@@ -3,8 +3,9 @@
 import cv2
 import numpy as np
 
-from persistent_bg.maintenance.look import Look, touching
+from persistent_bg.maintenance.look import Look
 from persistent_bg.memory.light import relight
+from persistent_bg.memory.masks import touching
 
 SMALLEST = 0.002  # share of the image
 RECTANGULAR = 0.8  # share of its smallest enclosing rectangle that a screen fills. A person fills less

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import cv2
 import numpy as np
 
 from head_core import Camera
-from head_core.images import shrink
 from persistent_bg.foreground.view_synthesis import SynthesizedView
 from persistent_bg.maintenance.look import Look
 from persistent_bg.memory.aim import Aim
+from persistent_bg.memory.masks import coverage, enlarged
 from persistent_bg.memory.query import Query
 from persistent_bg.memory.results import Foreground, Pose
 
@@ -33,7 +32,7 @@ class Sight:
     def look(self) -> Look:
         cells, seen = self.grid.warp(self.query.cells, self.grid, self.pose.aim.to(self.station))
         flagged, known = (
-            self.to_station(shrink(each * np.uint8(255), self.grid.size) > 127)
+            self.to_station(coverage(each, self.grid.size) > 0.5)
             for each in (self.found.mask, self.found.known)
         )
         return Look(self.time, cells, flagged & seen, seen & (known | self.is_blind))
@@ -51,8 +50,7 @@ class Sight:
 
     def in_image(self, mask: np.ndarray) -> np.ndarray:
         """A mask of the station's, at the image's size."""
-        cells, size = self.from_station(mask).view(np.uint8), self.query.image.shape[1::-1]
-        return cv2.resize(cells, size, interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
+        return enlarged(self.from_station(mask), self.query.image.shape[1::-1])
 
     @cached_property
     def _to_station(self) -> np.ndarray:

@@ -8,14 +8,13 @@ from persistent_bg.maintenance.candidates import Candidate
 from persistent_bg.maintenance.look import Look
 from persistent_bg.maintenance.screens import Screens
 from persistent_bg.memory.aim import Aim
-from persistent_bg.memory.changes import grown
+from persistent_bg.memory.masks import grown
 
 MARGIN = 0.025  # share of the width around foreground that is not quiet either
 LEAST_SAMPLES, INHERITED_SAMPLES = 10, 30  # from which on a spread counts, and that a stored one is worth
 SPREAD_MEMORY = 2 * 86400.0  # seconds
 FASTEST_FORGETTING = 0.01  # share of the spread that one look may replace, once it is learnt
 WIDER, NEWS = 3.0, 0.001  # a spread is news if it is so many times the stored one, in this share of the cells
-SCREEN = 0.2 * spread.LARGEST  # a variance in all colours that only a screen is given
 
 
 class Station:
@@ -35,8 +34,8 @@ class Station:
         return planes
 
     def inherit(self, stored: np.ndarray) -> None:
-        """The store's spread, where the station has none yet, and the screens that were found from elsewhere."""
-        is_screen, is_new = stored[:3].min(axis=0) > SCREEN, self._samples < LEAST_SAMPLES
+        """The store's spread, where the station has none yet, and the screens that were found elsewhere."""
+        is_screen, is_new = spread.is_screen(stored), self._samples < LEAST_SAMPLES
         inherits = is_new & ~is_screen & (stored[0] >= 0)
         self._covariance[:, inherits], self._samples[inherits] = stored[:, inherits], INHERITED_SAMPLES
         # Less its rim, or rounding would make it grow with every trip through the store.
@@ -50,8 +49,9 @@ class Station:
         rate = np.maximum(1 / np.maximum(self._samples, 1), forgetting) * is_room
         self._covariance += rate * (spread.products(residuals) - self._covariance)
 
-    def add(self, look: Look) -> None:
-        busy = look.flagged | self._is_screen
+    def add(self, look: Look, suspect: np.ndarray) -> None:
+        """`suspect` cells differ from the room, though they are too few or too faint to be reported."""
+        busy = look.flagged | suspect | self._is_screen
         if self._last:
             self._is_screen |= grown(self._screens.add(look, self._last), MARGIN / 4)
             moved = look.changed_since(self._last) & (self.spread[:3].max(axis=0) < spread.RESTLESS)

@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 
 from head_core import Camera
-from head_core.images import shrink
 from persistent_bg.memory.aim import Aim
 from persistent_bg.memory.lens import widest_ray
 from persistent_bg.memory.light import relight
+from persistent_bg.memory.masks import coverage, grown
 from persistent_bg.memory.records import Change, ChangeKind
 from persistent_bg.memory.results import Pose
 from persistent_bg.memory.store import BackgroundStore
@@ -63,7 +63,7 @@ def lay_over(
     patch = cv2.remap(
         store.change_picture(change.id), maps, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
     )
-    around = shrink((seen & (patch[..., 3] == 0)) * np.uint8(255), store.cameras.cells.size) == 255
+    around = coverage((seen & (patch[..., 3] == 0)), store.cameras.cells.size) == 1
     relit, covered = relight(patch[..., :3].copy(), image, around), seen & (patch[..., 3] > 127)
     if baseline > NO_PARALLAX:
         differs = covered & (np.max(cv2.split(cv2.absdiff(relit, image)), axis=0) > OTHER_COLOUR)
@@ -90,9 +90,3 @@ def covered_share(store: BackgroundStore, change: Change, mask: np.ndarray, aim:
     ours, seen = store.camera.warp(mask.view(np.uint8), store.camera, aim.to(change.aim))
     theirs = store.change_picture(change.id)[..., 3] > 0
     return float(np.mean((seen & (ours > 0))[y : y + height, x : x + width][theirs]))
-
-
-def grown(mask: np.ndarray, share: float) -> np.ndarray:
-    """By a share of its width on each side."""
-    side = 2 * round(share * mask.shape[1]) + 1
-    return cv2.dilate(mask.view(np.uint8), np.ones((side, side), np.uint8)).view(bool)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from head_core.images import to_grey
-from persistent_bg.memory.changes import grown
+from persistent_bg.memory.masks import grown
 from persistent_bg.teaching.layers import Layer, Layers
 
 LIKENESS = 12.0  # mean grey levels between two patches at which they half agree

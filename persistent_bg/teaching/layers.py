@@ -11,6 +11,7 @@ from head_core.images import shrink
 from persistent_bg.memory.aim import Aim
 from persistent_bg.memory.direct_alignment import Template
 from persistent_bg.memory.exposure import exposure_gain
+from persistent_bg.memory.masks import coverage
 from persistent_bg.memory.query import Query
 from persistent_bg.memory.store import BackgroundStore
 from persistent_bg.teaching.frame_selection import Frame, Spool
@@ -86,7 +87,7 @@ class Layers:
         )
         cells = shrink(warped, size)
         farther_out = (cells[..., 3] - shrink(self._off_centre, size).astype(np.float32)) / 255
-        is_inside = shrink(inside * np.uint8(255), size) == 255
+        is_inside = coverage(inside, size) == 1
         distance = 0.0 if aim is view else max(aim.distance(view), 1e-9)
         return Layer(placed, turn, distance, cv2.cvtColor(cells, cv2.COLOR_RGBA2RGB), is_inside, farther_out)
 

@@ -3,10 +3,11 @@
 import cv2
 import numpy as np
 
-from head_core.images import shrink, to_grey
+from head_core.images import to_grey
 from head_core.simd import kernel
 from persistent_bg.memory import light
 from persistent_bg.memory.direct_alignment import contrast
+from persistent_bg.memory.masks import coverage
 from persistent_bg.teaching.layers import Layer
 
 MOST_LIGHTS = 12
@@ -52,9 +53,7 @@ def _light_distances(layers: list[Layer]) -> np.ndarray:
     patches = patches.reshape(rows * columns, len(layers), -1)
     patches /= np.linalg.norm(patches, axis=2, keepdims=True) + 1e-3
     same = (patches @ patches.transpose(0, 2, 1) > SAME_SURFACE).transpose(1, 2, 0).copy()
-    inside = np.array(
-        [shrink(each.inside * np.uint8(255), light.THUMBNAIL).ravel() == 255 for each in layers]
-    )
+    inside = np.array([coverage(each.inside, light.THUMBNAIL).ravel() == 1 for each in layers])
     thumbnails = np.array([light.thumbnail(each.cells).reshape(-1, 3) for each in layers])
     return _median_ratios(thumbnails, inside, same)
 

@@ -27,11 +27,11 @@ ASSUMED_FIELD = np.radians(60)  # across the longer side
 NEIGHBOUR_LINKS = 100  # that join the keyframes' links in the fit, since a short turn has few keyframes
 # A lens with more parameters must leave this share of the cost, plus noise of so many squared pixels.
 BETTER, NOISE = 0.9, 0.005
-LEAST_ZOOM, BETTER_WITH_ZOOM = (
-    1.02,
-    0.5,
-)  # range of zooms that is worth a fit; share of the cost that it must leave
-FISHEYE_FIELD = np.radians(75)  # from which on a lens is also tried as a fisheye
+MUCH_BETTER = 0.5  # the same, of a lens that zooms or is a fisheye
+LEAST_ZOOM = 1.02  # range of rough zooms that is worth a fit
+FISHEYE_FIELD = np.radians(
+    120
+)  # from which the fit of a fisheye starts, since a pinhole's says nothing of it
 ROUNDS = 3  # of fitting, and dropping false links
 FOCAL_TRIALS = 160  # 3% apart, which leaves a full turn open by less than the fit can close
 LARGEST_MISFIT = 0.01  # share of the width, of a frame that counts as a turn of the camera
@@ -91,12 +91,14 @@ def _fit(graph: MatchGraph, camera: Camera, free: tuple[int, ...]) -> Estimate:
     best, least = _fit_lens(graph, camera, free, is_zooming=False)
     if graph.chain_zooms(best.camera).max() > LEAST_ZOOM:
         zooming, cost = _fit_lens(graph, camera, free, is_zooming=True)
-        if cost + NOISE < BETTER_WITH_ZOOM * least:
+        if cost + NOISE < MUCH_BETTER * least:
             return zooming
-    if RADIAL[0] in free and best.camera.field_of_view[0] > FISHEYE_FIELD:
-        fisheye = replace(best.camera, model="equidistant", distortion=(0, 0, 0, 0))
+    if RADIAL[0] in free and best.camera != camera:
+        field = FISHEYE_FIELD if FOCAL[0] in free else camera.field_of_view[0]
+        focal = camera.width / field
+        fisheye = replace(camera, fx=focal, fy=focal, model="equidistant", distortion=(0, 0, 0, 0))
         estimate, cost = BundleAdjustment(graph, fisheye, free).run()
-        if cost + NOISE < BETTER * least:
+        if cost + NOISE < MUCH_BETTER * least:
             return estimate
     return best
 
