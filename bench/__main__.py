@@ -24,13 +24,20 @@ PARTS = {
     "long_run": "object_map:long_run",
     "explore": "explore:explore",
     "room": "rooms:room",
+    "real_rooms": "real_rooms:real_rooms",
+    "fortnight": "fortnight:fortnight",
+    "long_recording": "rooms:long_recording",
+    "region_kinds": "region_kinds:region_kinds",
+    "watch": "watch:watch",
     "panoramas": "rooms:panoramas",
 }
 
 parser = argparse.ArgumentParser("python -m bench", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; default: all")
 parser.add_argument("--data", type=Path, help="folder with the public sets that docs/benchmarks.md lists")
-parser.add_argument("--held-out", type=Path, help="folder of weights from `train-segmenter --held-out`")
+parser.add_argument(
+    "--held-out", type=Path, help="folder of weights from `train-segmenter` or `train-regions`"
+)
 parser.add_argument(
     "--mask-model", default="", help="a SAM 2 model, for the parts clutter, mask_model and scenes"
 )

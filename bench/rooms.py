@@ -8,12 +8,13 @@ from itertools import product
 
 import numpy as np
 
-from bench.common import SEED, scratch, table
+from bench.common import SEED, head_vision, resized_head, scratch, table
 from head_core import Head
 from head_core.geometry import wrap
 from head_vision import files
 from head_vision.sim import taught_rooms
 from head_vision.sim.settings import SceneSettings
+from head_vision.sim.world import World
 from persistent_bg import ForegroundDetector, Localizer
 from persistent_bg.foreground import training
 from persistent_bg.teaching import recording
@@ -95,6 +96,22 @@ def foreground(stores):
         rows.append((name, *scores, *false))
     heading = "", *(f"{kind}, {each}" for kind in ("F", "% false") for each in CONDITIONS)
     table("Foreground on the BiSight, 100 images in each column", heading, rows)
+
+
+def long_recording(_):
+    """2,000 frames of a head that sweeps three rows, or rests, while somebody walks about."""
+    rows, head = [], resized_head("pan_tilt", 640, 480)
+    steps = np.linspace(0, 1, 2000)
+    sweep = np.column_stack([1.2 * np.cos(3 * np.pi * steps), 0.6 * steps])
+    with World(head, SceneSettings(seed=SEED, figure=True, light_change=0.3)) as world:
+        for name, angles in (("sweeping 138° by 34°", sweep), ("at rest", np.tile((0.0, 0.1), (2000, 1)))):
+            (folder := scratch(name)).mkdir()
+            for index, (pan, tilt) in enumerate(angles):
+                world.set({"pan": pan, "tilt": tilt}, index / 30)
+                files.write_image(folder / f"{index}.jpg", world.look(head.rig().left)[0])
+            seconds, megabytes, said = head_vision("background", "teach", scratch(f"{name}.db"), folder)
+            rows.append((name, seconds, megabytes, said.splitlines()[0], said.splitlines()[-1]))
+    table("Teaching from 2,000 frames of 640×480", ("camera", "seconds", "peak MB", "store", "check"), rows)
 
 
 def panoramas(options):

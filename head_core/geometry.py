@@ -8,6 +8,7 @@ from head_core.errors import InputError
 
 # Columns: an optical frame's right, down and forward in a body frame's forward, left and up.
 BODY_FROM_OPTICAL = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
+IDENTITY = np.eye(4)
 
 
 def rotation_about(vector: ArrayLike) -> np.ndarray:
@@ -16,9 +17,9 @@ def rotation_about(vector: ArrayLike) -> np.ndarray:
 
 def rotation_vector(rotation: np.ndarray) -> np.ndarray:
     """The axis times the angle. OpenCV's own rounds angles under 1e-5 to zero."""
-    twice_sine = (rotation - rotation.T)[(2, 0, 1), (1, 2, 0)]
-    if np.trace(rotation) > 3 - 1e-6:
-        return twice_sine / 2
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = rotation.tolist()
+    if xx + yy + zz > 3 - 1e-6:
+        return np.array([zy - yz, xz - zx, yx - xy]) / 2
     return cv2.Rodrigues(np.ascontiguousarray(rotation))[0].ravel()
 
 
@@ -30,8 +31,9 @@ def nearest_rotation(matrix: np.ndarray) -> np.ndarray:
 
 
 def rigid(rotation: ArrayLike | None = None, position: ArrayLike = (0, 0, 0)) -> np.ndarray:
-    pose = np.eye(4)
-    pose[:3, :3] = np.eye(3) if rotation is None else rotation
+    pose = IDENTITY.copy()
+    if rotation is not None:
+        pose[:3, :3] = rotation
     pose[:3, 3] = position
     return pose
 

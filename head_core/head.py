@@ -1,7 +1,9 @@
 """A head's kinematics, from its URDF and profile."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -9,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from head_core.errors import InputError
-from head_core.geometry import BODY_FROM_OPTICAL, rigid, rotation_about, rotation_vector, unit
+from head_core.geometry import BODY_FROM_OPTICAL, IDENTITY, rigid, rotation_about, rotation_vector, unit
 from head_core.profile import Profile, Rig
 from head_core.settings import nearest, read_yaml
 
@@ -27,6 +29,17 @@ class Joint:
     lower: float = -np.inf
     upper: float = np.inf
     speed: float = np.inf
+
+    def pose(self, angle: float) -> np.ndarray:
+        """Of the child in the parent."""
+        return np.dot((1.0, math.sin(angle), 1 - math.cos(angle)), self._rodrigues).reshape(4, 4)
+
+    @cached_property
+    def _rodrigues(self) -> np.ndarray:
+        """The three terms of that formula, each after the origin."""
+        x, y, z = (0, 0, 0) if self.axis is None else self.axis
+        cross = np.array([(0, -z, y, 0), (z, 0, -x, 0), (-y, x, 0, 0), (0, 0, 0, 0)])
+        return (self.origin @ np.array([np.eye(4), cross, cross @ cross])).reshape(3, 16)
 
 
 class Head:
@@ -112,7 +125,7 @@ class Head:
 
     def axis(self, name: str, joints: Joints) -> np.ndarray:
         """The direction of a joint's axis in the base."""
-        return self._walk(self.joints[name].child, joints)[1][name]
+        return self.pose(self.joints[name].child, joints)[:3, :3] @ self.joints[name].axis
 
     def relative(self, link: str, origin: str, joints: Joints) -> np.ndarray:
         """The pose of a link in another. Only the joints between the two are needed."""
@@ -130,28 +143,34 @@ class Head:
         joints, names = dict(start), self.profile.solved
         weight = np.eye(3) if weight is None else weight
         for _ in range(12):
-            pose, axes = self._walk(link, joints)
-            jacobian = pose[:3, :3].T @ np.column_stack([axes[name] for name in names])
-            gain = np.linalg.solve(jacobian.T @ weight @ jacobian, jacobian.T @ weight)
-            step = gain @ rotation_vector(pose[:3, :3].T @ rotation)
+            pose, children = self._walk(link, joints)
+            back = pose[:3, :3].T
+            transposed = np.array([children[name][:3, :3] @ self.joints[name].axis for name in names]).dot(
+                back.T
+            )
+            weighted = transposed.dot(weight)
+            (a, b), (c, d) = weighted.dot(transposed.T).tolist()
+            gain = np.dot(((d, -b), (-c, a)), weighted) / ((a * d - b * c) or 1e-300)
+            step = gain.dot(rotation_vector(back.dot(rotation))).tolist()
             for name, change in zip(names, step, strict=True):
-                joints[name] += float(change)
-            if np.abs(step).max() < 1e-4:
+                joints[name] += change
+            if max(map(abs, step)) < 1e-4:
                 break
         return joints, gain
 
     def _walk(self, link: str, joints: Joints) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        pose, axes = np.eye(4), {}
+        """The link's pose, and that of each turning joint's child on the way."""
+        pose, children = IDENTITY.copy(), {}
         for joint in self.chain(link):
-            pose = pose @ joint.origin
-            if joint.axis is not None:
-                if joint.name not in joints:
-                    raise InputError(f"the angle of joint {joint.name!r} is missing")
-                if not np.isfinite(joints[joint.name]):
-                    raise InputError(f"the angle of joint {joint.name!r} is {joints[joint.name]}")
-                axes[joint.name] = pose[:3, :3] @ joint.axis
-                pose[:3, :3] = pose[:3, :3] @ rotation_about(joint.axis * joints[joint.name])
-        return pose, axes
+            if joint.axis is None:
+                pose = pose.dot(joint.origin)
+                continue
+            if joint.name not in joints:
+                raise InputError(f"the angle of joint {joint.name!r} is missing")
+            if not math.isfinite(angle := joints[joint.name]):
+                raise InputError(f"the angle of joint {joint.name!r} is {angle}")
+            pose = children[joint.name] = pose.dot(joint.pose(angle))
+        return pose, children
 
     def _check(self) -> None:
         profile = self.profile

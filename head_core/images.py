@@ -1,5 +1,7 @@
 """Checks on the arrays that users hand in."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 
@@ -74,6 +76,17 @@ def to_metres(depth: np.ndarray, scale: float = 0.0) -> np.ndarray:
             "true scale with --depth-scale or the parameter depth_scale, such as 0.001 for millimetres"
         )
     return metres
+
+
+def box_mean(plane: np.ndarray, side: int) -> np.ndarray:
+    """Of float32. OpenCV's box filter sums in doubles, which takes twice as long for small boxes."""
+    taps = _box_taps(side)
+    return cv2.sepFilter2D(plane, -1, taps, taps)
+
+
+@cache
+def _box_taps(side: int) -> np.ndarray:
+    return np.full(side, 1 / side, np.float32)
 
 
 def shrink(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:

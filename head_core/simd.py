@@ -38,6 +38,17 @@ summing_kernel = _compiled("contract", "reassoc", "nsz")  # may reorder sums
 inline = njit(inline="always", **_OPTIONS)
 
 
+@inline
+def quick_log(value: float) -> float:
+    """Of a positive float32, to 1e-5. Unlike the library's, it vectorises."""
+    f = np.float32
+    exponent = (f(value).view(np.int32) - np.int32(0x3F3504F3)) >> 23  # leaves a mantissa from √½ to √2
+    mantissa = np.int32(f(value).view(np.int32) - (exponent << 23)).view(np.float32)
+    ratio = (mantissa - f(1)) / (mantissa + f(1))
+    square = ratio * ratio
+    return f(0.69314718) * f(exponent) + ratio * (f(2) + square * (f(2 / 3) + square * f(2 / 5)))  # type: ignore[return-value]
+
+
 class Vector(types.Type):
     """Unsigned lanes of so many bits. Lanes of one bit are a mask."""
 

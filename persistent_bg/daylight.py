@@ -8,7 +8,7 @@ import numpy as np
 
 from head_core import InputError
 from head_core.images import to_rgb
-from persistent_bg.foreground.view_synthesis import render
+from persistent_bg.foreground.rendering import render
 from persistent_bg.memory.aim import Aim
 from persistent_bg.memory.keyframe import Keyframe
 from persistent_bg.memory.keyframes import Keyframes
@@ -76,7 +76,7 @@ class LightMeter:
         with memory.current():
             view = self._near(pose.aim)[0].record.view
             taught = next(each for each in memory.all if each.record.view == view)
-            colours, sources = render(memory, taught, pose, np.zeros(size[::-1], bool))
+            colours, sources = render(memory, taught, pose)
         is_room = (sources >= 0) & (coverage(found.mask, size) == 0)
         return relight(to_rgb(query.image), cv2.merge(list(colours)), is_room)
 

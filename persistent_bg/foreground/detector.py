@@ -7,7 +7,7 @@ import numpy as np
 from head_core.head import Joints
 from persistent_bg.activity.prior import ActivityPrior
 from persistent_bg.foreground import occluded_screens, random_field, verification
-from persistent_bg.foreground.features import FieldFeatures
+from persistent_bg.foreground.features import ColourFeatures, FieldFeatures
 from persistent_bg.foreground.history import RegionHistory
 from persistent_bg.foreground.methods import METHODS
 from persistent_bg.foreground.regions import find_regions
@@ -61,9 +61,11 @@ class ForegroundDetector:
         if reason := self._why_blind(query, scores):
             return Foreground.unknown(camera.size, pose, reason)
         known, reason = self._known(measured.known, pose)
-        scores[~known] = -1
-        verification.verify(scores, measured, self.region_weights, REGION_SWAY * keenness)
-        occluded_screens.complete(scores, measured)
+        if reason:
+            scores[~known] = -1
+        if isinstance(measured, ColourFeatures):
+            verification.verify(scores, measured, self.region_weights, REGION_SWAY * keenness)
+            occluded_screens.complete(scores, measured)
         known = enlarged(known, camera.size) if reason else np.ones(image.shape[:2], bool)
         mask, regions = find_regions(scores, known, camera, pose.aim, self.settings.smallest_region)
         return self._history.follow(Foreground(mask, known, regions, pose, reason), measured, time)

@@ -1,7 +1,6 @@
 """What the Markov field sees of each cell."""
 
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from head_core.simd import inline, kernel
 from persistent_bg.foreground import illumination, spread
 from persistent_bg.foreground.view_synthesis import SynthesizedView
 from persistent_bg.memory.light import DARK
+from persistent_bg.memory.masks import WHOLE, Box
 
 # Each feature with the sign that its weight must have. Left free, they fit the training rooms and fail in
 # others.
@@ -32,18 +32,34 @@ NEARLY_WHITE, BRIGHTEST_CLIPPED = 0.98, 1.5  # shares of the stored white: what 
 @dataclass(frozen=True)
 class FieldFeatures:
     cells: np.ndarray  # (feature, height, width)
-    across: np.ndarray  # (edge feature, height, width - 1)
-    down: np.ndarray  # (edge feature, height - 1, width)
     known: np.ndarray
-    difference: np.ndarray | None = None  # in grey levels, summed over the colours
-    seen: np.ndarray | None = None  # the image's colour planes
-    expected: np.ndarray | None = None  # those of the empty room
-    residuals: np.ndarray | None = None  # their difference, with the local light taken out
-    distances: np.ndarray | None = None  # of those, as `spread.distances`
-    screens: np.ndarray | None = None
+
+    def edges(self, box: Box = WHOLE) -> tuple[np.ndarray, np.ndarray]:
+        """Across and down, as (edge feature, height, width - 1) and (edge feature, height - 1, width)."""
+        ones = np.ones((1, *self.known[box].shape), np.float32)
+        return ones[:, :, 1:], ones[:, 1:]
 
 
-def measure(seen: np.ndarray, synthesized: SynthesizedView) -> FieldFeatures:
+@dataclass(frozen=True)
+class ColourFeatures(FieldFeatures):
+    """Those of the default method, with the colour planes that they come from."""
+
+    seen: np.ndarray
+    expected: np.ndarray  # of the empty room
+    ratios: np.ndarray  # of the two, under the local light
+    residuals: np.ndarray  # their difference, with that light taken out
+    difference: np.ndarray  # in grey levels, summed over the colours
+    distances: np.ndarray  # of the residuals, as `spread.distances`; empty if no spread is learnt
+    screens: np.ndarray | None
+
+    def edges(self, box: Box = WHOLE) -> tuple[np.ndarray, np.ndarray]:
+        ratios = self.ratios[:, *box].copy()
+        edges = np.ones((2, len(EDGE_NAMES), *ratios.shape[1:]), np.float32)
+        _edge_features(ratios, edges)
+        return edges[0, :, :, :-1], edges[1, :, :-1]
+
+
+def measure(seen: np.ndarray, synthesized: SynthesizedView) -> ColourFeatures:
     """From the colour planes of an image and of the empty room."""
     expected, known = synthesized.colours, synthesized.known
     lit_by = illumination.estimate(seen, expected, known, synthesized.clipped_at)
@@ -52,31 +68,14 @@ def measure(seen: np.ndarray, synthesized: SynthesizedView) -> FieldFeatures:
     flat = [part.reshape(len(part), -1) for part in (seen, expected, lit_by.gains, ratios, residuals, cells)]
     _compare(*flat, synthesized.clipped_at, lit_by.noise.ravel(), difference.ravel())
     cells[0], cells[3], cells[4], cells[5] = 1, lit_by.agreement, lit_by.proven, lit_by.unchanged
-    distances = screens = None
+    distances, screens = np.zeros((0, 0), np.float32), None
     if synthesized.spread is not None:
         distances = spread.distances(residuals, expected, synthesized.spread)
         screens = spread.is_screen(synthesized.spread) & known
         _weigh_by_spread(distances.ravel(), flat[-1])
-    cells[1:3] *= lit_by.unclipped
-    edges = np.ones((2, len(EDGE_NAMES), *known.shape), np.float32)
-    _edge_features(ratios, edges)
-    return FieldFeatures(
-        cells,
-        edges[0, :, :, :-1],
-        edges[1, :, :-1],
-        known,
-        difference,
-        seen,
-        expected,
-        residuals,
-        distances,
-        screens,
-    )
-
-
-def residuals_of(seen: np.ndarray, synthesized: SynthesizedView) -> np.ndarray:
-    """Those that a spread describes."""
-    return cast(np.ndarray, measure(seen, synthesized).residuals)
+    if lit_by.glare.any():
+        cells[1:3] *= ~lit_by.glare
+    return ColourFeatures(cells, known, seen, expected, ratios, residuals, difference, distances, screens)
 
 
 @inline

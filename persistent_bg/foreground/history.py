@@ -9,7 +9,7 @@ import numpy as np
 
 from head_core import Camera
 from head_core.simd import kernel
-from persistent_bg.foreground.features import FieldFeatures
+from persistent_bg.foreground.features import ColourFeatures, FieldFeatures
 from persistent_bg.foreground.outline import outline_evidence
 from persistent_bg.foreground.stillness import NEAREST, Snapshot, far_and_near
 from persistent_bg.memory.results import Foreground, Pose, Region
@@ -101,9 +101,9 @@ class RegionHistory:
         camera: Camera,
         pose: Pose,
     ) -> None:
-        seen, expected = features.seen, features.expected
-        if seen is None or expected is None or self._clock - track.checked < CHECK_PERIOD:
+        if not isinstance(features, ColourFeatures) or self._clock - track.checked < CHECK_PERIOD:
             return
+        seen, expected = features.seen, features.expected
         is_unchanged = track.snapshot and track.snapshot.is_unchanged(found.mask, seen, camera, pose)
         if is_unchanged:
             track.unproven -= self._clock - track.checked

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from head_core.simd import kernel
+from head_core.images import box_mean
+from head_core.simd import kernel, quick_log
 from persistent_bg.memory.light import DARK
 
 # Changes of light are log ratios, of the image against the synthesized room.
 CLIPPED = 250  # grey levels
-WINDOW = (5, 5)  # cells over which texture is compared
+WINDOW = 5  # cells over which texture is compared
 USUAL_LIGHT = 0.06  # within which a cell is lit as most are
 DARKEST_SHADOW = np.float32(-0.6)  # anything darker must keep the room's texture to be a shadow
 SHARP_EDGE, LIGHT_STEP = (
@@ -39,30 +40,56 @@ class Illumination:
     agreement: np.ndarray  # of the textures, 0 to 1
     proven: np.ndarray
     unchanged: np.ndarray
-    unclipped: np.ndarray  # 0 where glare hides what is there
+    glare: np.ndarray  # which hides what is there
 
 
 def estimate(seen: np.ndarray, expected: np.ndarray, known: np.ndarray, white: np.ndarray) -> Illumination:
-    lifted = expected + DARK
-    ratios = np.log((seen + DARK) / lifted)
+    ratios, room = _log_ratios(seen, expected)
     glare = _unclip(
         ratios.reshape(3, -1), seen.reshape(3, -1), expected.reshape(3, -1), np.minimum(white, 255) - 5
     ).reshape(known.shape)
-    details = [plane - cv2.blur(plane, WINDOW) for plane in (ratios[1], np.log(lifted[1]))]
-    change, texture = (cv2.blur(detail * detail, WINDOW) for detail in details)
-    noise = _noise(seen[1], details[0], ratios, known & ~glare)
+    light, usable = box_mean(ratios[1], WINDOW), known & ~glare
+    details = ratios[1] - light, room - box_mean(room, WINDOW)
+    change, texture = (box_mean(detail * detail, WINDOW) for detail in details)
+    noise = _noise(seen[1], details[0], ratios, usable)
 
-    tint_noise, agreement, quiet, seeds = _cues(seen[1], ratios, change, texture, noise, known & ~glare)
+    tint_noise, agreement, quiet, seeds = _cues(seen[1], ratios, change, texture, noise, usable)
     count, parts = cv2.connectedComponents(quiet, connectivity=4)
-    proven, local = _carry(parts, count, seeds, details[0], details[1], ratios)
-    local = np.array([cv2.resize(plane, known.shape[::-1]) for plane in local])
+    proven, coarse = _carry(parts, count, seeds, details[0], details[1], ratios)
+    gains = np.empty_like(seen)
+    for plane, gain in zip(np.exp(coarse), gains, strict=True):
+        cv2.resize(plane, known.shape[::-1], gain)
     # The band along a sharp edge of light proves nothing itself, so it may take the light of either side.
-    level = np.where(proven, cv2.blur(ratios[1], WINDOW), local[1])
-    darkest = cv2.erode(level, SHARP_EDGE)
-    brightest = cv2.dilate(level, SHARP_EDGE)
-    local += (cv2.min(cv2.max(ratios[1], darkest), brightest) - local[1]) * (brightest - darkest > LIGHT_STEP)
-    gains = np.exp(local)
-    return Illumination(gains, tint_noise, agreement, proven, seeds, (~glare).astype(np.float32))
+    carried = cv2.resize(coarse[1], known.shape[::-1])
+    level = cv2.copyTo(light, proven.view(np.uint8), carried.copy())
+    _steps_at_edges(ratios[1], carried, cv2.erode(level, SHARP_EDGE), cv2.dilate(level, SHARP_EDGE))
+    gains *= np.exp(carried)
+    return Illumination(gains, tint_noise, agreement, proven, seeds, glare)
+
+
+@kernel
+def _log_ratios(seen: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Also returns the logarithm of the room's green."""
+    ratios, room = np.empty_like(seen), np.empty_like(seen[0])
+    now, stored, flat = seen.ravel(), expected.ravel(), ratios.ravel()
+    for i in range(now.size):
+        flat[i] = quick_log((now[i] + DARK) / (stored[i] + DARK))
+    stored, flat = expected[1].ravel(), room.ravel()
+    for i in range(stored.size):
+        flat[i] = quick_log(stored[i] + DARK)
+    return ratios, room
+
+
+@kernel
+def _steps_at_edges(
+    measured: np.ndarray, carried: np.ndarray, darkest: np.ndarray, brightest: np.ndarray
+) -> None:
+    """Replaces the `carried` light by what each cell adds to it."""
+    for y in range(measured.shape[0]):
+        for x in range(measured.shape[1]):
+            is_edge = brightest[y, x] - darkest[y, x] > np.float32(LIGHT_STEP)
+            step = min(max(measured[y, x], darkest[y, x]), brightest[y, x]) - carried[y, x]
+            carried[y, x] = step if is_edge else np.float32(0)
 
 
 @kernel
@@ -162,7 +189,7 @@ def _carry(
     products = np.zeros((count, 3), np.float32)
     for y in range(height):
         for x in range(y & 1, width, 2):
-            part = parts[y, x]
+            part = np.uint32(parts[y, x])
             stored = texture[y, x]
             now = texture[y, x] + change[y, x]
             votes[part] += 9 if seeds[y, x] else -1
@@ -175,30 +202,18 @@ def _carry(
     rows, columns = max(height // 4, 1), max(width // 4, 1)
     proven = np.empty((height, width), np.bool_)
     sums = np.zeros((rows, columns, 4), np.float32)
+    blocks = (np.arange(width) * columns // width).astype(np.uint32)
     for y in range(height):
         for x in range(width):
-            proven[y, x] = lit[parts[y, x]]
-            if proven[y, x] and (x + y) & 1:
-                cell = sums[y * rows // height, np.uint32(x * columns) // np.uint32(width)]
-                cell[0], cell[1], cell[2] = (
-                    cell[0] + ratios[0, y, x],
-                    cell[1] + ratios[1, y, x],
-                    cell[2] + ratios[2, y, x],
-                )
-                cell[3] += 1
-    # Four passes of a filter that forgets quickly: a gap takes after the nearest proven cells.
-    spread = sums.copy()
-    for axis in range(2):
-        source, lines, length = spread.copy(), (rows, columns)[axis], (columns, rows)[axis]
-        for line in range(lines):
-            for direction in range(2):
-                for channel in range(4):
-                    carried = np.float32(0)
-                    for step in range(length):
-                        at = length - 1 - step if direction else step
-                        y, x = (at, line) if axis else (line, at)
-                        spread[y, x, channel] += carried
-                        carried = np.float32(FORGETTING) * (carried + source[y, x, channel])
+            proven[y, x] = lit[np.uint32(parts[y, x])]
+        row = np.uint32(y * rows // height)
+        for x in range(np.uint32(~y & 1), np.uint32(width), 2):
+            weight = np.float32(proven[y, x])
+            for channel in range(3):
+                sums[row, blocks[x], channel] += weight * ratios[channel, y, x]
+            sums[row, blocks[x], 3] += weight
+    # A filter that forgets quickly, in four directions: a gap takes after the nearest proven cells.
+    spread = _smear_down(_smear_down(sums).transpose(1, 0, 2).copy()).transpose(1, 0, 2)
     local = np.empty((3, rows, columns), np.float32)
     for channel in range(3):
         for y in range(rows):
@@ -206,3 +221,18 @@ def _carry(
                 total = 8 * sums[y, x, channel] + spread[y, x, channel]
                 local[channel, y, x] = total / (8 * sums[y, x, 3] + spread[y, x, 3] + 1e-4)
     return proven, local
+
+
+@kernel
+def _smear_down(blocks: np.ndarray) -> np.ndarray:
+    """Adds what is carried down and up the first axis."""
+    source = blocks.reshape(len(blocks), -1)
+    total = source.copy()
+    for direction in range(2):
+        carried = np.zeros(source.shape[1], np.float32)
+        for step in range(len(source)):
+            row = len(source) - 1 - step if direction else step
+            for i in range(carried.size):
+                total[row, i] += carried[i]
+                carried[i] = np.float32(FORGETTING) * (carried[i] + source[row, i])
+    return total.reshape(blocks.shape)

@@ -7,7 +7,7 @@ what differs on it belongs to the foreground beside it.
 import cv2
 import numpy as np
 
-from persistent_bg.foreground.features import FieldFeatures
+from persistent_bg.foreground.features import ColourFeatures
 from persistent_bg.memory.masks import touching
 
 CHANGED = 45  # grey levels, summed over the colours
@@ -15,9 +15,9 @@ MOST_CHANGED = 0.65  # share of a screen that is off
 SURE = 3.0  # the score of such a part
 
 
-def complete(scores: np.ndarray, features: FieldFeatures) -> None:
+def complete(scores: np.ndarray, features: ColourFeatures) -> None:
     """In place."""
-    if features.screens is None or features.difference is None or not features.screens.any():
+    if features.screens is None or not features.screens.any():
         return
     near = cv2.dilate((scores > 0).view(np.uint8), None, iterations=2).view(bool)
     if not (near & features.screens).any():

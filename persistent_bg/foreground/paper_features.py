@@ -33,10 +33,7 @@ def measure(memory: Keyframes, image: np.ndarray, aim: Aim, local_matching: bool
         return cv2.sepFilter2D(squares, -1, np.ones(SSD_PATCH[0]), np.ones(SSD_PATCH[1]))
 
     least = np.fmin.reduce([ssd(dx + x, dy + y) for x in reach for y in reach]) / np.float32(255**2)
-    ones = np.ones((1, height, width), np.float32)
-    return FieldFeatures(
-        np.array([ones[0], np.nan_to_num(least)]), ones[:, :, 1:], ones[:, 1:], np.isfinite(least)
-    )
+    return FieldFeatures(np.array([np.ones_like(least), np.nan_to_num(least)]), np.isfinite(least))
 
 
 def most_common_shift(grey: np.ndarray, stored: np.ndarray) -> tuple[int, int]:

@@ -7,6 +7,7 @@ With two labels, the paper's θ(y) reduces to the weights of the log odds of for
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -15,7 +16,9 @@ import numpy as np
 
 from head_core.belief_propagation import propagate
 from head_core.errors import InputError
-from persistent_bg.foreground.features import FieldFeatures
+from head_core.images import box_mean
+from persistent_bg.foreground.features import ColourFeatures, FieldFeatures
+from persistent_bg.memory.masks import box_around
 
 MARGIN = 6  # cells around all positive evidence that are decoded
 RIM, TRIM, STRONG_CHANGE = 5, 0.33, 40  # cells; share of the change nearby; grey levels over three colours
@@ -52,27 +55,24 @@ class Weights:
     def save(self, path: Path) -> None:
         path.write_text(json.dumps({"cells": self.cells, "edges": self.edges}, indent=2) + "\n")
 
-    @property
+    @cached_property
     def vector(self) -> np.ndarray:
         return np.array([*self.cells.values(), *self.edges.values()], np.float32)
 
 
 def decode(features: FieldFeatures, weights: Weights, prior: np.ndarray | float = 0.0) -> np.ndarray:
     """Max-product: for each cell, how much better the best labelling is with it as foreground."""
-    theta, gamma = np.split(weights.vector, [len(weights.cells)])
-    evidence = np.where(features.known, np.einsum("k,kij->ij", theta, features.cells) + prior, np.float32(-1))
-    x, y, width, height = cv2.boundingRect((cv2.blur(evidence, (3, 3)) > 0).view(np.uint8))
+    theta, gamma = weights.vector[: len(weights.cells)], weights.vector[len(weights.cells) :]
+    evidence = theta.dot(features.cells.reshape(len(theta), -1)).reshape(features.known.shape)
+    evidence += prior
+    if not features.known.all():
+        evidence[~features.known] = -1
     scores = np.full_like(evidence, -10)
-    if width:
-        top, left = max(y - MARGIN, 0), max(x - MARGIN, 0)
-        bottom = min(y + height + MARGIN, len(scores))
-        right = min(x + width + MARGIN, scores.shape[1])
-        across = np.einsum("k,kij->ij", gamma, features.across[:, top:bottom, left : right - 1])
-        down = np.einsum("k,kij->ij", gamma, features.down[:, top : bottom - 1, left:right])
-        beliefs = propagate(evidence[None, top:bottom, left:right], across, down, SWEEPS, max_product=True)
-        scores[top:bottom, left:right] = np.log(beliefs.odds[0])
-        if features.difference is not None:
-            _trim(scores[top:bottom, left:right], features.difference[top:bottom, left:right])
+    if box := box_around(box_mean(evidence, 3) > 0, MARGIN):
+        across, down = (np.einsum("k,kij->ij", gamma, each) for each in features.edges(box))
+        scores[box] = np.log(propagate(evidence[None, *box], across, down, SWEEPS, max_product=True).odds[0])
+        if isinstance(features, ColourFeatures):
+            _trim(scores[box], features.difference[box])
     return scores
 
 

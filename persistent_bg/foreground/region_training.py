@@ -6,6 +6,7 @@ import numpy as np
 
 from head_core import InputError
 from persistent_bg.foreground import verification
+from persistent_bg.foreground.features import ColourFeatures
 from persistent_bg.foreground.random_field import Weights, decode
 from persistent_bg.foreground.training import Example
 
@@ -17,6 +18,7 @@ def labelled_regions(examples: Iterable[Example], field: Weights) -> np.ndarray:
     """A row for each region that the field finds: its features, and its true and its false cells."""
     rows = [np.zeros((0, len(verification.NAMES) + 2))]
     for features, truth in examples:
+        assert isinstance(features, ColourFeatures)
         labels, described = verification.describe(decode(features, field), features)
         counts = (np.bincount(labels.ravel(), (truth == label).ravel())[1:] for label in (1, 0))
         rows.append(np.column_stack([described, *counts]))

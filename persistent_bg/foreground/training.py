@@ -62,8 +62,8 @@ def log_likelihood(
         theta, gamma = np.split(vector, [len(features.cells)])
         given = (labels >= 0) & features.known
         cells, truth = features.cells * given, labels > 0
-        across = features.across * (given[:, 1:] & given[:, :-1])
-        down = features.down * (given[1:] & given[:-1])
+        across, down = features.edges()
+        across, down = across * (given[:, 1:] & given[:, :-1]), down * (given[1:] & given[:-1])
 
         def sums(foreground: np.ndarray, unequal_across: np.ndarray, unequal_down: np.ndarray) -> np.ndarray:
             edges = np.tensordot(across, unequal_across) + np.tensordot(down, unequal_down)  # noqa: B023

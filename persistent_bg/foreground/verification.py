@@ -12,7 +12,8 @@ import numpy as np
 
 from head_core import InputError
 from head_core.simd import inline, kernel
-from persistent_bg.foreground.features import FieldFeatures
+from persistent_bg.foreground.features import ColourFeatures
+from persistent_bg.memory.masks import box_around
 
 NAMES = (
     "bias",
@@ -52,21 +53,22 @@ def save_weights(weights: np.ndarray, path: Path) -> None:
     path.write_text(json.dumps(dict(zip(NAMES, weights.round(4).tolist(), strict=True)), indent=2) + "\n")
 
 
-def describe(scores: np.ndarray, features: FieldFeatures) -> tuple[np.ndarray, np.ndarray]:
+def describe(scores: np.ndarray, features: ColourFeatures) -> tuple[np.ndarray, np.ndarray]:
     """The label of each cell, from 1 up in the foreground, and the features of each label's part."""
-    _, labels, boxes, _ = cv2.connectedComponentsWithStats((scores > 0).view(np.uint8))
-    distances = np.zeros((0, 0), np.float32) if features.distances is None else features.distances
+    labels, boxes = np.zeros(scores.shape, np.int32), np.zeros((1, 5), np.int32)
+    if box := box_around(is_foreground := scores > 0, 0):
+        _, labels[box], boxes, _ = cv2.connectedComponentsWithStats(is_foreground[box].view(np.uint8))
+        boxes[:, :2] += box[1].start, box[0].start
     planes = features.seen, features.expected, features.residuals, features.cells
-    return labels, _describe(labels, boxes[1:], features.known, distances, *planes)
+    return labels, _describe(labels, boxes[1:], features.known, features.distances, *planes)
 
 
-def verify(scores: np.ndarray, features: FieldFeatures, weights: np.ndarray, prior: float) -> None:
+def verify(scores: np.ndarray, features: ColourFeatures, weights: np.ndarray, prior: float) -> None:
     """Clears the parts that are not worth reporting, in place. `prior` is added to their log odds."""
-    if features.residuals is not None and scores.max() > 0:
-        labels, described = describe(scores, features)
-        cost_of_miss = np.maximum(described[:, NAMES.index("area")] - np.log(LARGE), 0)
-        if (is_false := described @ weights + prior + cost_of_miss < 0).any():
-            scores[np.append(False, is_false)[labels]] = -1
+    labels, described = describe(scores, features)
+    cost_of_miss = np.maximum(described[:, NAMES.index("area")] - np.log(LARGE), 0)
+    if (is_false := described @ weights + prior + cost_of_miss < 0).any():
+        scores[np.append(False, is_false).take(labels)] = -1
 
 
 @kernel

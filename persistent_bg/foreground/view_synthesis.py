@@ -6,18 +6,18 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from head_core.simd import inline, kernel
+from head_core.images import box_mean
+from head_core.simd import kernel
 from persistent_bg.foreground import spread
+from persistent_bg.foreground.rendering import render
 from persistent_bg.memory.aim import Aim, spaced
 from persistent_bg.memory.exposure import exposure_gain
 from persistent_bg.memory.keyframe import Keyframe
 from persistent_bg.memory.keyframes import Keyframes
-from persistent_bg.memory.lens import through_lens
-from persistent_bg.memory.masks import coverage
+from persistent_bg.memory.masks import WHOLE, box_around
 from persistent_bg.memory.query import Query
 from persistent_bg.memory.results import Pose
 
-HARMLESS_SHIFT = 2.0  # pixels by which a point at one metre moves
 MOST_VIEWS, RIVALS = 8, 4  # that fill the picture, and that may also replace what is filled
 GAIN_SAMPLES = 300  # pixels at the most, which fix a median to a fraction of a percent
 LEAST_OVERLAP = 20  # samples from which a view's exposure is matched to the others, and not to the image
@@ -28,8 +28,7 @@ CLOSE_ENOUGH = 24  # grey levels, summed over the colours
 OTHER_LIGHTS = 2  # further appearances of the best place that may stand in for it
 # Mismatches of light, against the best keyframe's: up to which another is a rival, and may still fill.
 ALIKE_LIGHT, USABLE_LIGHT = 0.04, 0.12
-SEAM = np.ones((7, 7), np.uint8)  # samples around a gap
-SENSOR_RIM = 0.012  # share of the width
+SEAM = 12  # cells around a gap, in which a view that only fills it is matched
 BLUR_LENGTHS = (2, 3, 5, 7)  # cells
 # An even length has half a cell at each end, so that it stays centred.
 SMEARS = {n: np.convolve(np.ones(n) / n, 1 if n % 2 else (0.5, 0.5)) for n in (1, *BLUR_LENGTHS)}
@@ -52,42 +51,29 @@ def synthesize(memory: Keyframes, query: Query, pose: Pose) -> SynthesizedView:
     image.
     """
     seen, unlike = query.planes, memory.by_light(query, pose.aim)
-    expected, known = np.zeros_like(seen), np.zeros(seen.shape[1:], bool)
+    # Where nothing is known it stays the image, so that the edge of the known is no edge in the picture.
+    expected, known = seen.copy(), np.zeros(seen.shape[1:], bool)
     keyframes, white, spreads = _choose(unlike), np.full(3, 255, np.float32), None
     for rank, keyframe in enumerate(keyframes):
         same_view = keyframe.record.view == keyframes[0].record.view
-        is_alike = unlike[keyframe] < unlike[keyframes[0]] + ALIKE_LIGHT
-        rival = is_alike and (same_view or (rank < RIVALS and memory.may_have_parallax(keyframe)))
-        if known.all() and not rival:
-            continue
+        is_alike = rank > 0 and unlike[keyframe] < unlike[keyframes[0]] + ALIKE_LIGHT
+        is_rival = is_alike and (same_view or (rank < RIVALS and memory.may_have_parallax(keyframe)))
         settled = known
-        if rival and rank:  # only what the views so far got wrong is drawn again
+        if is_rival:  # only what the views so far got wrong is drawn again
             wrong = _mismatch(seen, expected)
             settled = known & (cv2.dilate(wrong, None) < CLOSE_ENOUGH)
-        colours, sources = render(memory, keyframe, pose, settled)
-        inside = sources >= 0
-        # Each view has its own exposure. The overlap with the others tells it best, unless
-        # it is another appearance, which shows something else there.
-        shared = inside[::4, ::4] & known[::4, ::4]
-        if rank and not rival:  # it only fills, so it is matched along the seam
-            shared &= cv2.dilate(coverage((inside & ~known), shared.shape[::-1]), SEAM) > 0
-        target, usable = (
-            (expected, shared)
-            if not same_view and np.count_nonzero(shared) > LEAST_OVERLAP
-            else (seen, inside[::4, ::4].copy())
-        )
-        gain = exposure_gain(
-            *(planes[:, ::4, ::4].transpose(1, 2, 0) for planes in (target, colours)),
-            usable,
-            stride=1 + np.count_nonzero(usable) // GAIN_SAMPLES,
-        )
-        colours *= gain[:, None, None]
-        taken = inside & ~known
+        if not (box := box_around(~settled, SEAM)):
+            continue
+        colours, sources = render(memory, keyframe, pose, settled, WHOLE if is_rival or same_view else box)
+        # Another appearance shows something else than the views so far, so it is matched to the image.
+        gain = _gain(colours, sources, known, seen, seen if same_view else expected)
+        taken = (inside := sources >= 0) > known
         if not rank:
             white *= gain
-        elif rival:
-            taken |= inside & ~settled & (_mismatch(seen, colours) < BETTER * wrong)
-        np.copyto(expected, colours, where=taken)
+        elif is_rival:
+            _draw(colours, gain, inside, rival := expected.copy())
+            taken |= inside & ~settled & (_mismatch(seen, rival) < BETTER * wrong)
+        _draw(colours, gain, taken, expected)
         if (stored := memory.spread(keyframe)) is not None:
             spreads = spread.unlearnt(known.shape) if spreads is None else spreads
             spread.gather(stored, sources, taken, gain, spreads)
@@ -96,31 +82,9 @@ def synthesize(memory: Keyframes, query: Query, pose: Pose) -> SynthesizedView:
     learnt = _newest_learnt(unlike, pose.aim, memory.spacing)
     if learnt and learnt is not keyframes[0] and (stored := memory.spread(learnt)) is not None:
         spreads = spread.unlearnt(known.shape) if spreads is None else spreads
-        spread.widen(stored, render(memory, learnt, pose, ~known)[1], spreads)
-    np.minimum(expected, 255, out=expected)
-    if not known.all():  # so that the edge of the known is no edge in the picture
-        np.copyto(expected, seen, where=~known)
+        spread.widen(stored, render(memory, learnt, pose)[1], spreads)
     _blur_like(expected, seen)
     return SynthesizedView(expected, known, white, spreads, keyframes[0] if keyframes else None)
-
-
-def render(
-    memory: Keyframes, keyframe: Keyframe, pose: Pose, skipped: np.ndarray, rays: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """One view's colour planes along some rays of a camera, by default those of its cells. Also returns the
-    flat index of the view's cell behind each, or -1.
-
-    Of `skipped`, every 16th is drawn.
-    """
-    cameras, depth = memory.cameras, memory.inverse_depth(keyframe)
-    moved = np.column_stack([pose.aim.to_base, pose.position - keyframe.pose[:3, 3]])
-    warp = (memory.camera.matrix @ keyframe.aim.from_base @ moved).astype(np.float32)
-    depth = np.zeros((0, 0), np.float32) if depth is None else depth
-    pinhole = np.array([memory.camera.fx, memory.camera.fy, memory.camera.cx, memory.camera.cy], np.float32)
-    rays = cameras.rays if rays is None else rays
-    return _render(
-        memory.colour(keyframe), cameras.cells.size, pinhole, *cameras.lens, depth, warp, rays, skipped
-    )
 
 
 def _blur_like(expected: np.ndarray, seen: np.ndarray) -> None:
@@ -167,92 +131,32 @@ def _newest_learnt(keyframes: Iterable[Keyframe], aim: Aim, spacing: float) -> K
 
 
 def _mismatch(seen: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    return cv2.blur(np.abs(seen - expected).sum(axis=0), (3, 3))
+    return box_mean(_summed_difference(seen, expected), 3)
 
 
 @kernel
-def _render(
-    image: np.ndarray,
-    cells: tuple[int, int],
-    pinhole: np.ndarray,
-    lens: np.ndarray,
-    lens_steps: float,
-    depth: np.ndarray,
-    warp: np.ndarray,
-    rays: np.ndarray,
-    skipped: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """`warp` (3×4) carries a ray and its inverse depth to a pixel of `image`, if that had no lens."""
-    rows, columns = skipped.shape
-    height, width, _ = image.shape
-    colours = np.zeros((3, rows, columns), np.float32)
-    sources = np.full((rows, columns), -1, np.int32)
-    us = np.empty(columns, np.float32)
-    vs = np.empty(columns, np.float32)
-    pixels = image.ravel()
-    right = np.float32(width - 1.001)
-    bottom = np.float32(height - 1.001)
-    zero = np.float32(0)
-    half = np.float32(0.5)
-    fx, fy, cx, cy = pinhole
-    rim = np.float32(SENSOR_RIM * width)
-    cells_across, cells_down = np.float32(cells[0] / width), np.float32(cells[1] / height)
-    shift = max(
-        abs(warp[0, 3] - width / 2 * warp[2, 3]), abs(warp[1, 3] - height / 2 * warp[2, 3])
-    ) + width / 2 * abs(warp[2, 3])
-    for row in range(rows):
-        xs, ys = rays[0, row], rays[1, row]
-        for column in range(columns):
-            z = warp[2, 0] * xs[column] + warp[2, 1] * ys[column] + warp[2, 2]
-            scale = np.float32(1) / max(z, np.float32(1e-3))
-            us[column] = (warp[0, 0] * xs[column] + warp[0, 1] * ys[column] + warp[0, 2]) * scale
-            vs[column] = (warp[1, 0] * xs[column] + warp[1, 1] * ys[column] + warp[1, 2]) * scale
-        for column in range(columns):
-            if skipped[row, column] and (row | column) & 3:
-                continue
-            u, v = us[column], vs[column]
-            if depth.size:
-                u, v = _through_depth(depth, warp, u, v, shift)
-            if lens.size:
-                u, v = through_lens(lens, lens_steps, (u - cx) / fx, (v - cy) / fy)
-            # A sensor's border is often dark, so it is compared only with the image's own border.
-            rim_u = min(rim, np.float32(min(column, columns - 1 - column))) - half
-            rim_v = min(rim, np.float32(min(row, rows - 1 - row))) - half
-            if rim_u <= u <= right - rim_u and rim_v <= v <= bottom - rim_v:
-                u, v = min(max(u, zero), right), min(max(v, zero), bottom)
-                x, y = np.int32(u), np.int32(v)
-                at = np.uint64(3 * (y * width + x))
-                below = np.uint64(3 * width)
-                across = u - np.float32(x)
-                down = v - np.float32(y)
-                for channel in range(3):
-                    upper, lower = at + np.uint64(channel), at + np.uint64(channel) + below
-                    a = np.float32(pixels[upper])
-                    b = np.float32(pixels[upper + np.uint64(3)])
-                    c = np.float32(pixels[lower])
-                    d = np.float32(pixels[lower + np.uint64(3)])
-                    top = a + across * (b - a)
-                    colours[channel, row, column] = top + down * (c + across * (d - c) - top)
-                cell_row, cell_column = np.int32((v + half) * cells_down), np.int32((u + half) * cells_across)
-                sources[row, column] = cell_row * cells[0] + cell_column
-    return colours, sources
+def _summed_difference(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.abs(first[0] - second[0]) + np.abs(first[1] - second[1]) + np.abs(first[2] - second[2])
 
 
-@inline
-def _through_depth(
-    depth: np.ndarray, warp: np.ndarray, far_u: float, far_v: float, shift: float
-) -> tuple[float, float]:
-    """Where a ray, whose far end is at (u, v), meets the view's surface.
+@kernel
+def _gain(
+    colours: np.ndarray, sources: np.ndarray, known: np.ndarray, seen: np.ndarray, target: np.ndarray
+) -> np.ndarray:
+    """That of a view's exposure: from its overlap with the `target` so far or, with too little, the image."""
+    inside = sources[::4, ::4] >= 0
+    shared = inside & known[::4, ::4]
+    planes, usable = (target, shared) if np.count_nonzero(shared) > LEAST_OVERLAP else (seen, inside)
+    ours, theirs = planes[:, ::4, ::4].transpose(1, 2, 0), colours[:, ::4, ::4].transpose(1, 2, 0)
+    return exposure_gain(ours, theirs, usable, 1.0, 1 + np.count_nonzero(usable) // GAIN_SAMPLES)
 
-    Depth is known there, so it iterates.
-    """
-    u, v = far_u, far_v
-    for _ in range(2):
-        row = min(v / 2, depth.shape[0] - 1) if v > 0 else 0  # and so for NaN
-        column = min(u / 2, depth.shape[1] - 1) if u > 0 else 0
-        near = depth[np.uint32(row), np.uint32(column)]
-        if np.isnan(near):  # unmeasured, which matters unless the camera is close to where the view was taken
-            return (far_u, far_v) if shift < HARMLESS_SHIFT else (np.float32(np.nan), np.float32(np.nan))
-        u = far_u + near * (warp[0, 3] - far_u * warp[2, 3])
-        v = far_v + near * (warp[1, 3] - far_v * warp[2, 3])
-    return u, v
+
+@kernel
+def _draw(colours: np.ndarray, gain: np.ndarray, taken: np.ndarray, planes: np.ndarray) -> None:
+    """Copies some cells under a gain."""
+    chosen = taken.ravel()
+    for channel in range(3):
+        source, plane, factor = colours[channel].ravel(), planes[channel].ravel(), gain[channel]
+        for i in range(chosen.size):
+            value, old = min(source[i] * factor, np.float32(255)), plane[i]
+            plane[i] = value if chosen[i] else old

@@ -128,7 +128,6 @@ class BackgroundMaintainer:
         suspect = np.zeros_like(sight.room.known)
         if not sight.is_blind and mismatch < FAMILIAR_LIGHT:
             measured = features.measure(sight.query.planes, sight.room)
-            assert measured.residuals is not None
             station.learn_spread(sight.look, sight.to_station(measured.residuals))
             suspect = sight.to_station(decode(measured, self._weights) > 0)
         station.add(sight.look, suspect)

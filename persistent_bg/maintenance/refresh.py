@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from head_core.images import to_rgb
-from persistent_bg.foreground.view_synthesis import render
+from persistent_bg.foreground.rendering import render
 from persistent_bg.memory import light
 from persistent_bg.memory.aim import Aim
 from persistent_bg.memory.keyframe import Keyframe
@@ -23,7 +23,6 @@ def without_foreground(memory: Keyframes, query: Query, pose: Pose, quiet: np.nd
     camera, image = memory.store.camera, to_rgb(query.image).copy()
     if quiet.all():
         return query
-    rays = memory.cameras.small_rays
     busy = enlarged(~quiet, camera.size)
     # Each copy of a learnt image is more blurred than the last, so taught ones are preferred.
     unlike = memory.by_light(query, pose.aim)
@@ -31,7 +30,7 @@ def without_foreground(memory: Keyframes, query: Query, pose: Pose, quiet: np.nd
         unlike,
         key=lambda each: unlike[each] + COPY_COST * each.record.learnt + memory.remoteness(pose.aim, each),
     )[:FILLING_VIEWS]:
-        colours, sources = render(memory, keyframe, pose, np.zeros(rays.shape[1:], bool), rays)
+        colours, sources = render(memory, keyframe, pose, fine=True)
         room = cv2.resize(cv2.merge(list(colours)), camera.size, interpolation=cv2.INTER_CUBIC)
         usable = quiet & (coverage(sources >= 0, memory.cameras.cells.size) == 1)
         filled = busy & ~grown(enlarged(sources < 0, camera.size), BLEED)

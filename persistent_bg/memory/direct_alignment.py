@@ -43,7 +43,7 @@ def contrast(grey: np.ndarray, level: int = 0) -> np.ndarray:
     """Detail divided by its local strength, which exposure and soft light leave alone."""
     image = cv2.GaussianBlur(grey.astype(np.float32, copy=False), (3, 3), 0)
     detail = image - cv2.blur(image, (9, 9))
-    return detail / np.sqrt(cv2.blur(detail * detail, (9, 9)) + np.float32(QUIET**2 / 2**level))
+    return _normalized(detail, cv2.blur(detail * detail, (9, 9)), np.float32(QUIET**2 / 2**level))
 
 
 class ContrastPyramid:
@@ -102,20 +102,7 @@ class Template:
                 self._sharpest(level), image[level], self._intrinsics(zoom, level), motion, translate
             )
             zoom *= factor
-        inverse, structure = np.linalg.inv(hessian), tiles.structure
-        confirmed = structure * (tiles.correlation > AGREEING)
-        along, across, mixed = tiles.directions @ confirmed
-        support = (along + across) / 2 - np.hypot((along - across) / 2, mixed)
-        covariance = (inverse @ gradients.T @ gradients @ inverse)[:3, :3]
-        return Alignment(
-            motion,
-            zoom,
-            hessian[:3, :3],
-            covariance,
-            float(support),
-            float(confirmed.sum() / max(structure.sum(), 1e-9)),
-            float(structure.sum()),
-        )
+        return Alignment(motion, zoom, hessian[:3, :3], *_assess(hessian, gradients, tiles))
 
     def parallax_error(self, image: ContrastPyramid, motion: np.ndarray, zoom: float) -> float:
         """Radians by which the rotation of an aligned `motion` may be wrong, if the camera has shifted."""
@@ -138,6 +125,23 @@ class Template:
                 detail, self._intrinsics(self._zoom, level), self._inverse_depth, POINTS[level]
             )
         return self._points[level]
+
+
+@kernel
+def _normalized(detail: np.ndarray, strength: np.ndarray, floor: float) -> np.ndarray:
+    return detail / np.sqrt(strength + floor)
+
+
+@kernel
+def _assess(
+    hessian: np.ndarray, gradients: np.ndarray, tiles: Tiles
+) -> tuple[np.ndarray, float, float, float]:
+    """The covariance, the support, the share and the structure of an `Alignment`."""
+    confirmed, structure = tiles.structure * (tiles.correlation > AGREEING), tiles.structure.sum()
+    along, across, mixed = tiles.directions @ confirmed
+    support = (along + across) / 2 - np.hypot((along - across) / 2, mixed)
+    steps = gradients @ np.linalg.inv(hessian)
+    return (steps.T @ steps)[:3, :3], support, confirmed.sum() / max(structure, 1e-9), structure
 
 
 @kernel

@@ -13,7 +13,7 @@ from head_core.geometry import rigid, rotation_vector
 from head_core.head import Joints
 from head_core.images import to_grey
 from persistent_bg.memory import light
-from persistent_bg.memory.aim import Aim, spaced
+from persistent_bg.memory.aim import Aim, distances, nearest_first, places, spaced
 from persistent_bg.memory.changes import lay_over, overlaps
 from persistent_bg.memory.direct_alignment import Alignment, ContrastPyramid, Template
 from persistent_bg.memory.keyframe import Keyframe
@@ -26,7 +26,6 @@ from persistent_bg.memory.view_depth import borrowed_depth, measured_depth
 
 CACHED_VIEWS = 128  # which bounds the memory in use
 SPACING = 0.2  # share of the field of view within which a further view adds little
-WIDEST_APART = 2.0  # radians between two views that can share anything of use
 CROWD = 4  # views within that spacing from which on they are thinned
 LIGHT_VIEWS = 6  # the nearest, among whose appearances the image's light is sought
 LIGHT_PER_SPACING = 0.02  # mismatch of light that is as bad as lying one spacing farther away
@@ -53,7 +52,7 @@ class Keyframes:
         self.changes: list[Change] = []
         self._reach = min(0.9 * np.arctan(widest_ray(self.cameras.small)), 1.0)  # from a view's axis
         self.preview = lru_cache(CACHED_VIEWS)(self._preview)
-        self.colour = lru_cache(CACHED_VIEWS)(lambda keyframe: self.cameras.shrink(self.image(keyframe)))
+        self.packed_colour = lru_cache(CACHED_VIEWS)(self._packed_colour)
         self.spread = lru_cache(CACHED_VIEWS)(lambda keyframe: store.spread(keyframe.record.id))
         self.thumbnail = lru_cache(16 * CACHED_VIEWS)(lambda keyframe: light.thumbnail(self.colour(keyframe)))
         self._depth_of = lru_cache(2 * CACHED_VIEWS)(self._inverse_depth)
@@ -101,6 +100,10 @@ class Keyframes:
             baseline = float(np.linalg.norm(keyframe.pose[:3, 3] - change.position))
             lay_over(self.store, image, change, self._directions(keyframe, change.position), baseline)
         return image
+
+    def colour(self, keyframe: Keyframe) -> np.ndarray:
+        """RGB at the working size."""
+        return cv2.cvtColor(self.packed_colour(keyframe)[..., None].view(np.uint8), cv2.COLOR_RGBA2RGB)
 
     def inverse_depth(self, keyframe: Keyframe) -> np.ndarray | None:
         """Of the room as it was taught. None if the camera does not translate."""
@@ -162,12 +165,8 @@ class Keyframes:
 
     def _nearest(self, aim: Aim, active_only: bool) -> tuple[np.ndarray, np.ndarray]:
         """Their indices and their distances."""
-        reach = np.minimum(self._reach / aim.zoom + self._reach / self._zooms, WIDEST_APART)
-        sharing = self._gazes @ aim.gaze > np.cos(reach)
-        indices = np.flatnonzero(sharing & self._is_active if active_only else sharing)
-        apart = aim.apart(self._gazes[indices], self._zooms[indices])
-        order = np.argsort(apart, kind="stable")
-        return indices[order], apart[order]
+        indices, apart = nearest_first(aim.place, self._places, self._reach)
+        return (indices[kept := self._is_active[indices]], apart[kept]) if active_only else (indices, apart)
 
     def _directions(self, keyframe: Keyframe, position: np.ndarray) -> np.ndarray:
         """From a position to what each cell of a keyframe shows."""
@@ -207,6 +206,14 @@ class Keyframes:
             self.__dict__.pop("pose_error", None)
             self._depth_of.cache_clear()
 
+    def _packed_colour(self, keyframe: Keyframe) -> np.ndarray:
+        """One integer for each pixel, with red in its lowest byte."""
+        return (
+            cv2.cvtColor(self.cameras.shrink(self.image(keyframe)), cv2.COLOR_RGB2RGBA)
+            .view("<u4")[..., 0]
+            .copy()
+        )
+
     def _preview(self, keyframe: Keyframe) -> np.ndarray:
         if keyframe.changes:
             return self.cameras.straighten(to_grey(self.colour(keyframe)))
@@ -221,16 +228,13 @@ class Keyframes:
 
     def _place(self, keyframes: list[Keyframe]) -> None:
         self.all = keyframes
-        self._gazes = np.reshape([keyframe.gaze for keyframe in keyframes], (-1, 3))
-        self._zooms = np.array([keyframe.record.zoom for keyframe in keyframes])
+        self._places = places(keyframe.aim for keyframe in keyframes)
         self._by_id = {keyframe.record.id: keyframe for keyframe in keyframes}
         views = self._views = np.array([keyframe.record.view for keyframe in keyframes], int)
         _, firsts, counts = np.unique(views, return_index=True, return_counts=True)
         self._has_appearances = bool(np.any(counts > 1))
-        gazes, zooms = self._gazes[firsts], self._zooms[firsts]
-        crowds = np.array(
-            [np.sum(keyframes[first].aim.apart(gazes, zooms) < self.spacing) for first in firsts]
-        )
+        of_views = self._places[firsts]
+        crowds = np.array([np.sum(distances(place, of_views) < self.spacing) for place in of_views])
         # The rim of a sweep is least crowded. It goes first, so that nothing taught becomes unknown.
         order = firsts[np.lexsort((-firsts, crowds))]
         thinned = order[spaced([keyframes[first].aim for first in order], self.spacing)]

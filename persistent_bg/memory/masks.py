@@ -5,6 +5,9 @@ import numpy as np
 
 from head_core.images import shrink
 
+Box = tuple[slice, slice]
+WHOLE = np.s_[:, :]
+
 
 def grown(mask: np.ndarray, share: float) -> np.ndarray:
     """By a share of its width on each side."""
@@ -16,6 +19,16 @@ def touching(mask: np.ndarray, zone: np.ndarray) -> np.ndarray:
     """The whole connected parts that reach into a zone."""
     count, labels = cv2.connectedComponents(mask.view(np.uint8))
     return (np.bincount(labels[zone], minlength=count) > 0)[labels] & mask
+
+
+def box_around(mask: np.ndarray, margin: int) -> Box | None:
+    """The box of all that is set, with a margin; None if nothing is."""
+    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+    rows, columns = (
+        slice(max(y - margin, 0), y + height + margin),
+        slice(max(x - margin, 0), x + width + margin),
+    )
+    return (rows, columns) if width else None
 
 
 def enlarged(mask: np.ndarray, size: tuple[int, ...]) -> np.ndarray:

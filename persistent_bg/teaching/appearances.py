@@ -9,6 +9,7 @@ import numpy as np
 from head_core.images import shrink
 from persistent_bg.foreground import features, spread
 from persistent_bg.foreground.view_synthesis import SynthesizedView
+from persistent_bg.memory.aim import distances, places
 from persistent_bg.memory.query import planes_of
 from persistent_bg.memory.records import hour_of
 from persistent_bg.teaching.empty_room import without_people
@@ -39,12 +40,7 @@ class Appearance:
 def appearances_of(view: PlacedFrame, placed: list[PlacedFrame], source: Layers) -> list[Appearance]:
     """The light of the view's own frame comes first."""
     field, others = source.store.camera.field_of_view.min(), [each for each in placed if each is not view]
-    apart = (
-        view.aim.apart(
-            np.reshape([each.aim.gaze for each in others], (-1, 3)), [each.aim.zoom for each in others]
-        )
-        / field
-    )
+    apart = distances(view.aim.place, places(each.aim for each in others)) / field
     near = _evenly([others[index] for index in np.flatnonzero(apart < KEYFRAME_STEP / 2)], OWN_FRAMES)
     far = _evenly(
         [others[index] for index in np.flatnonzero((apart >= KEYFRAME_STEP / 2) & (apart < VOTER_REACH))],
@@ -81,7 +77,7 @@ def _scatter(room: np.ndarray, layers: list[Layer]) -> np.ndarray:
         return sums
     white, inside = np.full(3, 255, np.float32), np.array([layer.inside for layer in layers])
     residuals = [
-        features.residuals_of(planes_of(layer.cells), SynthesizedView(expected, layer.inside, white))
+        features.measure(planes_of(layer.cells), SynthesizedView(expected, layer.inside, white)).residuals
         for layer in layers
     ]
     changes = np.where(inside, [cv2.blur(np.abs(each).max(axis=0), (5, 5)) for each in residuals], np.inf)

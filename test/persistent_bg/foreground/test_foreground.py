@@ -142,9 +142,7 @@ def test_the_papers_alignment_finds_the_shift_of_most_patches(texture):
 
 def chain(rng, length):
     cells = np.array([np.ones((1, length)), rng.normal(0, 1, (1, length))])
-    return FieldFeatures(
-        cells, np.ones((1, 1, length - 1)), np.ones((1, 0, length)), np.ones((1, length), bool)
-    )
+    return FieldFeatures(cells, np.ones((1, length), bool))
 
 
 def exact_scores(features, weights):
@@ -224,7 +222,7 @@ def test_a_crowded_store_reads_few_views_and_still_knows_its_rim(tripod, tmp_pat
             assert found.pose.joints == pytest.approx({"pan": pan, "tilt": tilt}, abs=0.001)
             assert found.known.mean() > 0.98
             assert f_measure([(found.mask, truth)]) > 0.95
-        assert detector.memory.colour.cache_info().currsize < len(store) / 4
+        assert detector.memory.packed_colour.cache_info().currsize < len(store) / 4
         edits.accept(store, image, found)
         assert not detector.detect(image).regions
 
