@@ -27,7 +27,7 @@ PARTS = {
     "real_rooms": "real_rooms:real_rooms",
     "fortnight": "fortnight:fortnight",
     "long_recording": "rooms:long_recording",
-    "region_kinds": "region_kinds:region_kinds",
+    "region_kinds": "region_kinds:kinds",
     "watch": "watch:watch",
     "panoramas": "rooms:panoramas",
 }

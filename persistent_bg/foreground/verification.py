@@ -35,6 +35,7 @@ NAMES = (
 CLOSE_BY, AROUND = 2, 4  # cells
 NOVELTY_SAMPLES = 40
 STEEPEST = 4.0  # grey levels
+DISPLACED = 0.3  # share of a region's difference that may remain, once each cell is matched close by
 LARGE = 0.003  # share of the image from which on a miss costs more than a false alarm, in step with the size
 
 
@@ -61,6 +62,13 @@ def describe(scores: np.ndarray, features: ColourFeatures) -> tuple[np.ndarray, 
         boxes[:, :2] += box[1].start, box[0].start
     planes = features.seen, features.expected, features.residuals, features.cells
     return labels, _describe(labels, boxes[1:], features.known, features.distances, *planes)
+
+
+def displaced(mask: np.ndarray, features: ColourFeatures) -> np.ndarray:
+    """The parts of a mask that show little but what the room has right beside them, as swaying leaves do."""
+    labels, described = describe(mask, features)
+    new = np.exp(described[:, NAMES.index("novelty")] - described[:, NAMES.index("change")])
+    return np.append(False, new < DISPLACED).take(labels)
 
 
 def verify(scores: np.ndarray, features: ColourFeatures, weights: np.ndarray, prior: float) -> None:

@@ -10,7 +10,7 @@ from head_core import InputError
 from head_core.geometry import unit
 from head_core.images import to_rgb
 from head_core.settings import Settings, setting
-from persistent_bg.foreground import features, spread
+from persistent_bg.foreground import features, spread, verification
 from persistent_bg.foreground.random_field import decode
 from persistent_bg.foreground.settings import ForegroundSettings
 from persistent_bg.foreground.view_synthesis import SynthesizedView, synthesize
@@ -37,6 +37,7 @@ LEAST_TAUGHT, LEAST_QUIET = 0.9, 0.4  # shares of an image that is to refresh a 
 NEW_LIGHT_WAIT = 10.0  # seconds for which a light that blinds the detector is watched before it is learnt
 FAINT_SHARE = 0.08  # of a view's structure that must show in such a light, or it may be another room
 REMEMBERED_STIRS = 256
+GUESSED = 60.0**2  # the variance of a colour that was not seen
 FAMILIAR_LIGHT = (
     2 * light.SAME_LIGHT
 )  # the mismatch beyond which residuals tell of the light, and not of the spread
@@ -128,9 +129,10 @@ class BackgroundMaintainer:
         suspect = np.zeros_like(sight.room.known)
         if not sight.is_blind and mismatch < FAMILIAR_LIGHT:
             measured = features.measure(sight.query.planes, sight.room)
-            station.learn_spread(sight.look, sight.to_station(measured.residuals))
-            suspect = sight.to_station(decode(measured, self._weights) > 0)
-        station.add(sight.look, suspect)
+            suspect = decode(measured, self._weights) > 0
+            swaying = grown(verification.displaced(suspect, measured), MARGIN / 2)
+            station.learn_spread(sight.look, sight.to_station(measured.residuals), sight.to_station(swaying))
+        station.add(sight.look, sight.to_station(suspect))
 
     def _lasting(self, station: Station, sight: Sight) -> list[np.ndarray]:
         """The masks, in the image, of the changes that have been still for long enough."""
@@ -186,11 +188,13 @@ class BackgroundMaintainer:
                 or (sight.is_blind and not self._is_same_room(sight, best))
             ):
                 return
-            empty = refresh.without_foreground(memory, sight.query, sight.pose, quiet) if is_news else None
-        if empty is None:
+            if is_news:
+                empty, guessed = refresh.without_foreground(memory, sight.query, sight.pose, quiet)
+        if not is_news:
             memory.store.add_hour(best.record.id, hour)
             return
         planes = sight.from_station(station.spread)
+        planes[:3, guessed], planes[3:, guessed] = np.maximum(planes[:3, guessed], GUESSED), 0
         learnt = spread.to_stored(planes, planes[0] >= 0) if planes.max() >= 0 else None
         with memory.store.writing(), memory.current():
             refresh.add_appearance(memory, empty, sight.pose, learnt, hour, settings.appearances)

@@ -13,16 +13,19 @@ from persistent_bg.memory.masks import coverage, enlarged, grown
 from persistent_bg.memory.query import Query
 from persistent_bg.memory.results import Pose
 
-FILLING_VIEWS = 4
+FILLING_VIEWS = 8
 BLEED = 0.006  # share of the width over which enlarging blends in what a view does not show
 COPY_COST = 0.1  # as a mismatch of light
 
 
-def without_foreground(memory: Keyframes, query: Query, pose: Pose, quiet: np.ndarray) -> Query:
-    """The image, with the remembered room under its light wherever a cell is not quiet."""
+def without_foreground(
+    memory: Keyframes, query: Query, pose: Pose, quiet: np.ndarray
+) -> tuple[Query, np.ndarray]:
+    """The image, with the remembered room under its light wherever a cell is not quiet.
+
+    Also returns the cells that no view shows, where the room is only guessed.
+    """
     camera, image = memory.store.camera, to_rgb(query.image).copy()
-    if quiet.all():
-        return query
     busy = enlarged(~quiet, camera.size)
     # Each copy of a learnt image is more blurred than the last, so taught ones are preferred.
     unlike = memory.by_light(query, pose.aim)
@@ -30,14 +33,17 @@ def without_foreground(memory: Keyframes, query: Query, pose: Pose, quiet: np.nd
         unlike,
         key=lambda each: unlike[each] + COPY_COST * each.record.learnt + memory.remoteness(pose.aim, each),
     )[:FILLING_VIEWS]:
+        if not busy.any():
+            break
         colours, sources = render(memory, keyframe, pose, fine=True)
         room = cv2.resize(cv2.merge(list(colours)), camera.size, interpolation=cv2.INTER_CUBIC)
         usable = quiet & (coverage(sources >= 0, memory.cameras.cells.size) == 1)
         filled = busy & ~grown(enlarged(sources < 0, camera.size), BLEED)
         np.copyto(image, light.relight(room.clip(0, 255), query.cells, usable), where=filled[..., None])
-        if not (busy := busy & ~filled).any():
-            break
-    return Query(memory.store, image)
+        busy &= ~filled
+    guessed = coverage(busy, memory.cameras.cells.size) > 0
+    image = cv2.inpaint(image, busy.view(np.uint8), 2, cv2.INPAINT_TELEA) if guessed.any() else image
+    return Query(memory.store, image), guessed
 
 
 def add_appearance(

@@ -41,9 +41,9 @@ class Station:
         # Less its rim, or rounding would make it grow with every trip through the store.
         self._is_screen |= is_screen if self._last is None else cv2.erode(is_screen.view(np.uint8), None) > 0
 
-    def learn_spread(self, look: Look, residuals: np.ndarray) -> None:
+    def learn_spread(self, look: Look, residuals: np.ndarray, swaying: np.ndarray) -> None:
         """From the cells of the next look that show the room."""
-        is_room = look.seen & ~grown(look.flagged, MARGIN) & ~self._is_screen
+        is_room = look.seen & ~grown(look.flagged & ~swaying, MARGIN) & ~self._is_screen
         self._samples += is_room
         forgetting = min((look.time - (self._last or look).time) / SPREAD_MEMORY, FASTEST_FORGETTING)
         rate = np.maximum(1 / np.maximum(self._samples, 1), forgetting) * is_room

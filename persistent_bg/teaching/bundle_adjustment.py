@@ -42,7 +42,12 @@ class BundleAdjustment:
         self, graph: MatchGraph, start: Camera, free: tuple[int, ...] = (), is_zooming: bool = False
     ) -> None:
         self._graph, self._start, self._free = graph, start, list(free)
+        self._is_zooming = is_zooming
         self._zooms = graph.chain_zooms(start) if is_zooming else np.ones(len(graph.frames))
+
+    def on(self, graph: MatchGraph) -> "BundleAdjustment":
+        """The same model for other links."""
+        return BundleAdjustment(graph, self._start, tuple(self._free), self._is_zooming)
 
     def run(self) -> tuple[Estimate, float]:
         """The best estimate, and its cost."""

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from head_core.images import to_grey
-from persistent_bg.memory.masks import grown
+from persistent_bg.memory.masks import Box, box_around, grown
 from persistent_bg.teaching.layers import Layer, Layers
 
 LIKENESS = 12.0  # mean grey levels between two patches at which they half agree
@@ -17,6 +17,8 @@ MARGIN = 0.02  # share of the width around a person, for blur and shadow
 SMALLEST_STANDER = 0.002  # share of the picture
 CLEARER_OUTLINE = 1.4  # factor by which a thing's outline is stronger in the picture that holds it
 LEAST_WITNESSES = 2  # frames that must show the same thing where a stander was
+FLOW_MARGIN = 16  # cells
+AVERAGED = 8  # frames from the view's own place that are enough against noise
 FALLBACK = 1e-3  # weight of frames from other places, which count only where all from here are hidden
 
 
@@ -41,8 +43,8 @@ def without_people(source: Layers, layers: list[Layer]) -> np.ndarray:
         weights = _weights(agreement, votes)
     room = _mean([layer.cells for layer in layers], weights)
     hidden = [_differs(layer, room) for layer in layers]
-    if hidden[0].any():
-        hidden[0] &= votes.max(axis=0) > LEAD * _votes_despite_parallax(layers, agreement[0])
+    if box := box_around(hidden[0], FLOW_MARGIN):
+        hidden[0][box] &= votes.max(axis=0)[box] > LEAD * _votes_despite_parallax(layers, agreement[0], box)
     clear = np.array(
         [
             layer.inside & ~grown(mask, MARGIN) & layer.is_here
@@ -50,7 +52,7 @@ def without_people(source: Layers, layers: list[Layer]) -> np.ndarray:
         ]
     )
     weights = np.where(clear.any(axis=0), clear, FALLBACK * weights).astype(np.float32)
-    used = [index for index, weight in enumerate(weights) if weight.max() > FALLBACK**2 or not index]
+    used = _needed(weights)
     return _composite(source, [layers[index] for index in used], weights[used])
 
 
@@ -104,21 +106,32 @@ def _revealed(layer: Layer, room: np.ndarray) -> np.ndarray:
     return grown((is_large & (theirs > CLEARER_OUTLINE * ours))[parts], MARGIN) & layer.inside
 
 
-def _votes_despite_parallax(layers: list[Layer], agreement: np.ndarray) -> np.ndarray:
+def _votes_despite_parallax(layers: list[Layer], agreement: np.ndarray, box: Box) -> np.ndarray:
     """For the first layer. A camera off its axes sees near things elsewhere from other poses. They have
     moved, and not gone as a person has, so a layer also votes where optical flow brings the two together."""
-    own, votes = layers[0].cells, np.zeros_like(agreement[0])
+    own, votes = layers[0].cells[box].copy(), np.zeros_like(agreement[0][box])
     flow = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     flow.setFinestScale(0)
     pixels = np.dstack(np.meshgrid(*map(np.arange, own.shape[1::-1]))).astype(np.float32)
-    for layer, vote in zip(layers, agreement, strict=True):
+    for layer, vote in zip(layers, agreement[:, *box], strict=True):
         if not layer.is_here:
-            maps = pixels + flow.calc(to_grey(own), to_grey(layer.cells), None)
+            theirs = layer.cells[box].copy()
+            maps = pixels + flow.calc(to_grey(own), to_grey(theirs), None)
             vote = np.maximum(
-                vote, layer.inside * _alike(own, cv2.remap(layer.cells, maps, None, cv2.INTER_LINEAR))
+                vote, layer.inside[box] * _alike(own, cv2.remap(theirs, maps, None, cv2.INTER_LINEAR))
             )
         votes += vote
     return votes
+
+
+def _needed(weights: np.ndarray) -> list[int]:
+    """The layers that count for much in some cell, beside those before them. A full-size warp is dear."""
+    total, used = weights[0].copy(), [0]
+    for index, weight in enumerate(weights[1:], 1):
+        if np.any(weight * np.where(weight < 1, AVERAGED / 4, AVERAGED) > np.maximum(total, FALLBACK / 10)):
+            total += weight
+            used.append(index)
+    return used
 
 
 def _composite(source: Layers, layers: list[Layer], weights: np.ndarray) -> np.ndarray:

@@ -68,7 +68,8 @@ class MatchGraph:
 
     def scales(self, zooms: np.ndarray, end: int) -> np.ndarray:
         """For each match, the factors from a direction to the camera's ray in its first or second frame."""
-        return zooms[self.ends[self.link_of_match, end], None] ** np.array([1, 1, 0])
+        factors = np.column_stack([zooms, zooms, np.ones_like(zooms)])
+        return factors[self.ends[:, end]].take(self.link_of_match, axis=0)
 
     def residuals(self, camera: Camera, rotations: np.ndarray, zooms: np.ndarray) -> np.ndarray:
         """In pixels of each match's second image, so that no lens can shrink them."""

@@ -43,6 +43,20 @@ class SelfCalibration:
     aims: dict[int, Aim]  # by frame, into a base whose z is the axis of the camera's main turn
 
 
+@dataclass(frozen=True)
+class _Fit:
+    model: BundleAdjustment
+    estimate: Estimate
+    cost: float
+
+    @classmethod
+    def of(cls, model: BundleAdjustment) -> "_Fit":
+        return cls(model, *model.run())
+
+    def beats(self, simpler: "_Fit", share: float) -> bool:
+        return self.cost + NOISE < share * simpler.cost
+
+
 def assumed_camera(width: int, height: int) -> Camera:
     focal = max(width, height) / 2 / np.tan(ASSUMED_FIELD / 2)
     return Camera.from_field_of_view(width, height, 2 * np.arctan(width / 2 / focal))
@@ -58,13 +72,15 @@ def self_calibrate(selector: SelectorByMatching, camera: Camera, free: tuple[int
     matched = [each for each in neighbours if not each.is_rough]
     links = selector.links + matched[:: 1 + len(matched) // NEIGHBOUR_LINKS]
     weights = {each.keyframe.index: each.count for each in selector.clusters}
+    fit: _Fit | None = None
     for _ in range(ROUNDS):
         frames, links = _largest_group(links, weights)
         if not links:
             fitted, rotations, zooms = camera, np.eye(3)[None], np.ones(1)
             break
         graph = MatchGraph(links, frames)
-        best = _fit(graph, camera, free)
+        fit = _Fit.of(fit.model.on(graph)) if fit else _fit(graph, camera, free)
+        best = fit.estimate
         fitted, rotations, zooms = best.camera, best.rotations, best.zooms
         # A link that no rotation explains joined two things that only look alike, or followed a person.
         errors = graph.link_errors(fitted, rotations, zooms)
@@ -86,35 +102,31 @@ def self_calibrate(selector: SelectorByMatching, camera: Camera, free: tuple[int
     return SelfCalibration(fitted, aims)
 
 
-def _fit(graph: MatchGraph, camera: Camera, free: tuple[int, ...]) -> Estimate:
+def _fit(graph: MatchGraph, camera: Camera, free: tuple[int, ...]) -> _Fit:
     """With the simplest lens that explains the matches. A camera that hardly turns shows nothing of it."""
-    best, least = _fit_lens(graph, camera, free, is_zooming=False)
-    if graph.chain_zooms(best.camera).max() > LEAST_ZOOM:
-        zooming, cost = _fit_lens(graph, camera, free, is_zooming=True)
-        if cost + NOISE < MUCH_BETTER * least:
-            return zooming
-    if RADIAL[0] in free and best.camera != camera:
-        field = FISHEYE_FIELD if FOCAL[0] in free else camera.field_of_view[0]
-        focal = camera.width / field
+    best = _fit_lens(graph, camera, free, is_zooming=False)
+    rivals = []
+    if graph.chain_zooms(best.estimate.camera).max() > LEAST_ZOOM:
+        rivals.append(_fit_lens(graph, camera, free, is_zooming=True))
+    if RADIAL[0] in free and best.estimate.camera != camera:
+        focal = camera.width / (FISHEYE_FIELD if FOCAL[0] in free else camera.field_of_view[0])
         fisheye = replace(camera, fx=focal, fy=focal, model="equidistant", distortion=(0, 0, 0, 0))
-        estimate, cost = BundleAdjustment(graph, fisheye, free).run()
-        if cost + NOISE < MUCH_BETTER * least:
-            return estimate
-    return best
+        rivals.append(_Fit.of(BundleAdjustment(graph, fisheye, free)))
+    return min(
+        (each for each in rivals if each.beats(best, MUCH_BETTER)), key=lambda each: each.cost, default=best
+    )
 
 
-def _fit_lens(
-    graph: MatchGraph, camera: Camera, free: tuple[int, ...], is_zooming: bool
-) -> tuple[Estimate, float]:
-    best, least = BundleAdjustment(graph, camera, (), is_zooming).run()
-    start = _rough_camera(graph, camera, best.zooms) if FOCAL[0] in free else camera
+def _fit_lens(graph: MatchGraph, camera: Camera, free: tuple[int, ...], is_zooming: bool) -> _Fit:
+    best = _Fit.of(BundleAdjustment(graph, camera, (), is_zooming))
+    start = _rough_camera(graph, camera, best.estimate.zooms) if FOCAL[0] in free else camera
     for parameters in (FOCAL, FOCAL + RADIAL, FOCAL + RADIAL + CENTRE):
         if parameters[-1] in free:
-            freed = tuple(each for each in parameters if each in free)
-            estimate, cost = BundleAdjustment(graph, start, freed, is_zooming).run()
-            if cost + NOISE < BETTER * least:
-                best, least = estimate, cost
-    return best, least
+            fit = _Fit.of(
+                BundleAdjustment(graph, start, tuple(each for each in parameters if each in free), is_zooming)
+            )
+            best = fit if fit.beats(best, BETTER) else best
+    return best
 
 
 def _rough_camera(graph: MatchGraph, camera: Camera, zooms: np.ndarray) -> Camera:

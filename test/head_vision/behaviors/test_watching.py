@@ -101,8 +101,12 @@ def test_what_is_put_down_enters_the_map_and_what_is_taken_leaves_it(bus, rgbd):
     result = finish(bus, call)
     changes = {each.region.kind: each for each in result.changes}
     assert result.error == "cancelled" and changes.keys() == {"appeared", "removed"}
+    assert sum(len(each.objects) for each in result.changes) == 1
+    # A thing that the first view cuts off is news again in the view that shows it whole.
     assert (
-        sum(len(each.objects) for each in result.changes) == sum(not each.released for each in fixations) == 1
+        sum(not each.released for each in fixations)
+        == sum(each.region.kind == "appeared" for each in result.changes)
+        <= 2
     )
     mapped = {each.id: each for each in result.map.objects}
     new = mapped[changes["appeared"].objects[0]]

@@ -13,7 +13,7 @@ from persistent_bg.foreground.history import MOST_TRACKS, RegionHistory
 from persistent_bg.memory.results import Foreground, Pose, Region
 
 TAUGHT_CARD = 0.25  # radians to the left
-NO_PLANES = FieldFeatures(*np.zeros((4, 1, 1)))
+NO_PLANES = FieldFeatures(*np.zeros((2, 1, 1)))
 
 
 def with_cards(tripod, pan, *bearings):

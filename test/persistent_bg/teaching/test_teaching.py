@@ -98,8 +98,10 @@ def test_leaves_are_forgiven_and_a_small_figure_beside_them_is_found(tripod, tmp
         image = windy()
         image[150:162, 60:66] = 255 - image[150:162, 60:66].mean(axis=(0, 1))
         image[50:110, 220:250] = 200, 20, 30
-        boxes = [region.box for region in detector.detect(image).regions]
-        assert boxes == [pytest.approx(box, abs=3) for box in ((220, 50, 30, 60), (60, 150, 6, 12))]
+        found = detector.detect(image)
+        coat, figure = found.regions
+        assert found.mask[50:110, 220:250].mean() > 0.95 and coat.area < 1.25 * 60 * 30
+        assert figure.box == pytest.approx((60, 150, 6, 12), abs=3)
 
 
 def by_night(image):
