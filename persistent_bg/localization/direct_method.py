@@ -1,7 +1,6 @@
 """The default localization: retrieval, then direct alignment under the head's kinematics."""
 
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 
@@ -21,7 +20,7 @@ FINALISTS = 5  # candidates that are aligned at full size
 ROUGH_SHARE = 0.6  # of `least_share`, which a candidate needs at the coarsest level
 RIVAL = 0.7  # share of the best candidate's score from which on a second answer leaves the image unsure
 PLENTY = 10  # tiles of structure that an image must fail to show, to contradict its joints
-TRIED = 4  # keyframes against which a pose is refined, before it is given up
+TRIED = 3  # keyframes against which a pose is refined, before it is given up
 SAME_ZOOM = 0.004  # a zoom that differs from a view's by less is that view's
 # The image may be turned this far, and ten stored views' errors, in a way that no joint turns.
 OFF_AXIS = np.radians(0.4)
@@ -65,9 +64,9 @@ class DirectMethod:
     def refine(
         self, query: Query, near: Joints, zoom: float = 1.0, levels: tuple[int, ...] = (2, 1)
     ) -> Pose | None:
-        """The pose against the nearest views in the most alike light, if one of them confirms it."""
+        """The pose against the nearest views in the most alike light first, if one of them confirms it."""
         aim = Aim(self.memory.pose(near)[:3, :3], zoom)
-        for keyframe in islice(self.memory.by_light(query, aim), TRIED):
+        for keyframe in self._to_try(query, aim):
             if pose := self._confirm(self._settle(query.pyramid, keyframe, near, aim, levels)):
                 return pose
         return None
@@ -77,10 +76,15 @@ class DirectMethod:
         aim = Aim(self.memory.pose(joints)[:3, :3])
         fits = [
             self.memory.align(query.pyramid, keyframe, joints, aim, (1,))[1]
-            for keyframe in islice(self.memory.by_light(query, aim), TRIED)
+            for keyframe in self._to_try(query, aim)
         ]
         shares = [fit.share for fit in fits if fit.structure > PLENTY]
         return bool(shares) and max(shares) < self.settings.least_share
+
+    def _to_try(self, query: Query, aim: Aim) -> list[Keyframe]:
+        """A new light may share its shadows and lamps with any appearance, so all of one view follow."""
+        ranked = list(self.memory.by_light(query, aim))
+        return ranked[:TRIED] + [each for each in ranked[TRIED:] if each.record.view == ranked[0].record.view]
 
     def _verify(self, candidates: list[tuple[Keyframe, Aim]], query: Query, start: Joints) -> list[Pose]:
         """The best pose that a candidate leads to, and any other that is nearly as good."""
