@@ -19,8 +19,6 @@ from head_vision.runtime import messages as msg
 from head_vision.runtime.joint_history import JointHistory
 from head_vision.runtime.messages import SECOND
 
-EARLIEST = 1e9  # Unix time, in 2001. Earlier stamps count from a start, and tell no time of day
-
 
 @dataclass(frozen=True)
 class Picture:
@@ -96,9 +94,7 @@ def _from_bag(bag: Bag, topic: str, contents: Contents, head: Head | None) -> It
     def oldest() -> Picture:
         stamp = convert.stamp_of(image := waiting.popleft())
         time, joints = stamp / SECOND, history.at(stamp + offset)
-        return Picture(
-            str(stamp), time, convert.to_rgb(image, depth), joints, time if time > EARLIEST else None
-        )
+        return Picture(str(stamp), time, convert.to_rgb(image, depth), joints, time)
 
     for _, _, message in contents.read(bag, {topic, contents.joints} - {""}):
         if isinstance(message, msg.AnyImage):

@@ -74,6 +74,10 @@ def _room() -> Iterator[tuple["BackgroundStore", np.ndarray, dict[str, float]]]:
         for shift in (0, 24):
             store.add(wide[:, shift : shift + CAMERA.width], {"pan": -shift / CAMERA.fx, "tilt": 0})
         image = wide[:, : CAMERA.width].copy()
+        spread = np.ones((*store.cameras.cells.size[::-1], 6))
+        for gain in (0.5, 0.7):
+            dimmed = (gain * image).astype(np.uint8)
+            store.add(dimmed, {"pan": 0, "tilt": 0}, view=1, spread=spread, learnt=True)
         image[40:80, 60:90] = 255, 0, 0
         yield store, image, {"pan": 0.0, "tilt": 0.0}
 
@@ -89,14 +93,19 @@ def foreground() -> None:
     from persistent_bg import ForegroundDetector
 
     with _room() as (store, image, joints):
-        ForegroundDetector(store).detect(image, joints)
+        detector = ForegroundDetector(store)
+        for time in range(3):
+            detector.detect(image, joints, time)
 
 
 def activity() -> None:
-    from persistent_bg.memory.aim import Aim
-    from persistent_bg.memory.sphere import in_view
+    from persistent_bg import ActivityMap, BackgroundMaintainer, ForegroundDetector
 
-    in_view(CAMERA, Aim(np.eye(3)), 180)
+    with _room() as (store, image, joints):
+        found, maintainer = ForegroundDetector(store).detect(image, joints), BackgroundMaintainer(store)
+        ActivityMap(store).add(found, 1)
+        for time in range(2):
+            maintainer.observe(image, found, time)
 
 
 def everything() -> None:

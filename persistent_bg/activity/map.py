@@ -57,7 +57,7 @@ class ActivityMap:
 
     def expected_share(self, time: float) -> np.ndarray:
         """`trusted_share`, raised and lowered as the hour of a Unix time differs from the whole day."""
-        return self.share_at_hour(int(hour_of(time)))
+        return self.trusted_share if (hour := hour_of(time)) is None else self.share_at_hour(int(hour))
 
     def share_at_hour(self, hour: int) -> np.ndarray:
         hourly, share = self._hourly + self._new_hourly, self.trusted_share
@@ -93,9 +93,9 @@ class ActivityMap:
             seconds[:, cells] *= kept
             self._kept.ravel()[cells] *= kept
         seconds[:, cells] += gained
-        if time is not None:
+        if (hour := hour_of(time)) is not None:
             hourly, (rows, columns) = (
-                self._new_hourly[int(hour_of(time))],
+                self._new_hourly[int(hour)],
                 np.divmod(cells, 2 * len(self._kept)),
             )
             step = len(self._kept) // hourly.shape[1]

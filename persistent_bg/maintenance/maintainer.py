@@ -25,7 +25,7 @@ from persistent_bg.memory.keyframe import Keyframe
 from persistent_bg.memory.keyframes import Keyframes
 from persistent_bg.memory.masks import coverage, grown
 from persistent_bg.memory.query import Query
-from persistent_bg.memory.records import Change, hour_of
+from persistent_bg.memory.records import Change, hours_of
 from persistent_bg.memory.results import Foreground, Pose
 from persistent_bg.memory.store import BackgroundStore
 
@@ -164,11 +164,11 @@ class BackgroundMaintainer:
 
     def _refresh(self, station: Station, sight: Sight, is_new_light: bool) -> None:
         """Stores the quiet parts of the image, if its light or the station's spread is news."""
-        memory, settings, best, hour = (
+        memory, settings, best, hours = (
             self.memory,
             self.settings,
             sight.room.keyframe,
-            int(hour_of(sight.time)),
+            hours_of([sight.time]),
         )
         period = min(settings.quiet_period, NEW_LIGHT_WAIT if sight.is_blind else np.inf)
         if sight.time - station.checked < period or sight.room.known.mean() < LEAST_TAUGHT * self._field:
@@ -191,13 +191,13 @@ class BackgroundMaintainer:
             if is_news:
                 empty, guessed = refresh.without_foreground(memory, sight.query, sight.pose, quiet)
         if not is_news:
-            memory.store.add_hour(best.record.id, hour)
+            memory.store.add_hours(best.record.id, hours)
             return
         planes = sight.from_station(station.spread)
         planes[:3, guessed], planes[3:, guessed] = np.maximum(planes[:3, guessed], GUESSED), 0
         learnt = spread.to_stored(planes, planes[0] >= 0) if planes.max() >= 0 else None
         with memory.store.writing(), memory.current():
-            refresh.add_appearance(memory, empty, sight.pose, learnt, hour, settings.appearances)
+            refresh.add_appearance(memory, empty, sight.pose, learnt, hours, settings.appearances)
 
     def _is_same_room(self, sight: Sight, keyframe: Keyframe) -> bool:
         query, pose = sight.query, sight.pose

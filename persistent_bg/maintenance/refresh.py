@@ -47,7 +47,7 @@ def without_foreground(
 
 
 def add_appearance(
-    memory: Keyframes, room: Query, pose: Pose, spread: np.ndarray | None, hour: int, most: int
+    memory: Keyframes, room: Query, pose: Pose, spread: np.ndarray | None, hours: set[int], most: int
 ) -> None:
     """In place of a learnt one in the same light or, once the view has `most`, of the one that adds least."""
     near = next(each for each in memory.nearest(pose.aim) if not each.record.learnt).record
@@ -68,7 +68,7 @@ def add_appearance(
     same = [each for each in from_new if from_new[each] < light.SAME_LIGHT]
     others = sorted(from_new.keys() - same, key=lambda each: (worth(each), each.record.id))
     stale = same + others[: max(len(others) + 2 - most, 0)]
-    hours = {hour}.union(*(memory.store.hours(each.record.id) for each in same))
+    hours = hours.union(*(memory.store.hours(each.record.id) for each in same))
     memory.store.remove(each.record.id for each in stale)
     memory.store.add(
         room.image,

@@ -1,6 +1,7 @@
 """What a store says about its images and its changes."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -9,6 +10,7 @@ import numpy as np
 from persistent_bg.memory.aim import Aim
 
 HOURS = 24
+EARLIEST = 1e9  # Unix time, in 2001
 ChangeKind = Literal["accepted", "absorbed"]
 
 
@@ -54,7 +56,13 @@ class Change:
         return f"change {self.id}, {self.kind} on {made}{', undone' * self.undone}"
 
 
-def hour_of(clock: float) -> float:
-    """Of the local day, from Unix time."""
+def hour_of(clock: float | None) -> float | None:
+    """Of the local day, from Unix time. None for a time that counts from some start, as a simulator's does."""
+    if clock is None or clock < EARLIEST:
+        return None
     local = time.localtime(clock)
     return local.tm_hour + local.tm_min / 60
+
+
+def hours_of(clocks: Iterable[float | None]) -> set[int]:
+    return {int(hour) for hour in map(hour_of, clocks) if hour is not None}

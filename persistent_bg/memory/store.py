@@ -223,13 +223,13 @@ class BackgroundStore:
                 self._query("DELETE FROM appearances WHERE id = ?", id)
                 self._query("DELETE FROM images WHERE id = ?", id)
 
-    def add_hour(self, image: int, hour: int) -> None:
-        """Notes that an image's light was seen at this hour of the day."""
-        if hour not in (hours := self.hours(image)):
+    def add_hours(self, image: int, hours: set[int]) -> None:
+        """Notes that an image's light was seen at these hours of the day."""
+        if not hours <= (known := set(self.hours(image))):
             with self.writing():
                 self._check_not_frozen()
                 self._query(
-                    "UPDATE appearances SET hours = ? WHERE id = ?", json.dumps(sorted([*hours, hour])), image
+                    "UPDATE appearances SET hours = ? WHERE id = ?", json.dumps(sorted(known | hours)), image
                 )
 
     def add_change(

@@ -11,7 +11,7 @@ from persistent_bg.foreground import features, spread
 from persistent_bg.foreground.view_synthesis import SynthesizedView
 from persistent_bg.memory.aim import distances, places
 from persistent_bg.memory.query import planes_of
-from persistent_bg.memory.records import hour_of
+from persistent_bg.memory.records import hours_of
 from persistent_bg.teaching.empty_room import without_people
 from persistent_bg.teaching.frame_selection import KEYFRAME_STEP
 from persistent_bg.teaching.layers import Layer, Layers, PlacedFrame, exposed_like
@@ -58,9 +58,7 @@ def appearances_of(view: PlacedFrame, placed: list[PlacedFrame], source: Layers)
         samples = [first, *members, *([] if source.store.head else visitors)]
         sums.append(_scatter(shrink(images[-1], first.inside.shape[::-1]), samples))
     pooled = np.sum(sums, axis=0)
-    hours = [
-        {int(hour_of(clock)) for layer in group if (clock := layer.placed.frame.clock)} for group, _ in groups
-    ]
+    hours = [hours_of(layer.placed.frame.clock for layer in group) for group, _ in groups]
     return [
         Appearance(image, _spread(own, pooled), seen)
         for image, own, seen in zip(images, sums, hours, strict=True)

@@ -294,6 +294,6 @@ def test_a_store_of_format_1_opens_whole_and_becomes_format_2_at_its_first_write
     with BackgroundStore.open(path, writable=True) as store:
         check(store)
         assert (store.identity, store.frozen, store.revision) == (reader.identity, False, 7)
-        store.add_hour(1, 7)
+        store.add_hours(1, {7})
         check(store)
     assert path.read_bytes()[60:64] == (2).to_bytes(4)  # SQLite's user_version
