@@ -57,7 +57,7 @@ class Change:
 
 
 def hour_of(clock: float | None) -> float | None:
-    """Of the local day, from Unix time. None for a time that counts from some start, as a simulator's does."""
+    """Of the local day, from Unix time. None for a time that counts from a start, as a simulator's does."""
     if clock is None or clock < EARLIEST:
         return None
     local = time.localtime(clock)
