@@ -1,9 +1,9 @@
 """Writes docs/reference.md from the declared topics and settings."""
 
 from head_core.settings import Settings
+from head_vision.ecosystem.wiring import ALL_NODES
 from head_vision.runtime import topics
 from head_vision.runtime.parameters import entries
-from head_vision.runtime.wiring import NODES
 
 CONTROLLERS_TYPE = "the controller's type"
 
@@ -38,7 +38,7 @@ def page() -> str:
         "The groups `matcher`, `segmenter`, `map`, `localizer` and `detector` are also the keywords of "
         "the Python classes.",
     ]
-    for name, wiring in NODES.items():
+    for name, wiring in ALL_NODES.items():
         rows = [
             f"| {role} | `{topic}` | {CONTROLLERS_TYPE if topic == topics.COMMAND else topic.kind.ros_type} |"
             for role, listed in (("subscribes", wiring.subscriptions), ("publishes", wiring.publishers))

@@ -61,7 +61,8 @@ ORDER = {
     ),
     "persistent_bg": "memory localization activity foreground maintenance teaching daylight",
     "head_vision": (
-        "files runtime motion behaviors sim report stages reference bringup bags nodes demo cli __main__"
+        "files runtime motion behaviors sim report stages ecosystem reference bringup bags nodes "
+        "demo cli __main__"
     ),
 }
 

@@ -3,6 +3,7 @@
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from posixpath import join
 from typing import Any, Self
 
 from rosbags.interfaces import Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
@@ -56,6 +57,6 @@ class Recorder:
                 False,
             )
             self._connections[topic] = self._writer.add_connection(
-                f"/{topic}", kind, typestore=typestore(), offered_qos_profiles=[qos]
+                join("/", topic.name), kind, typestore=typestore(), offered_qos_profiles=[qos]
             )
         self._writer.write(self._connections[topic], time, typestore().serialize_cdr(message, kind))

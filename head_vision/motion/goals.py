@@ -11,13 +11,14 @@ from head_core.settings import nearest
 from head_vision.motion.homing import Homing
 from head_vision.runtime import convert
 from head_vision.runtime import messages as msg
-from head_vision.runtime.operations import MoveRequest
+from head_vision.runtime.operations import FixateRequest, MoveRequest
 from head_vision.runtime.stage import GoalError
 
 JOG_STEP, JOG_SPEED = 0.1, 0.1  # radians and rad/s, before homing
 SLOWEST = 0.01  # share of the speed limits
 LARGEST_ANGLE = 1000.0  # radians, which only an endless joint could be asked for
 NEAREST_TARGET = 0.15  # metres from the camera
+LONGEST_TURN = 600.0  # seconds that a fixation may be asked to take
 
 # The raw waypoints of a goal, given where the head has come to rest.
 Route = Callable[[np.ndarray], list[np.ndarray]]
@@ -47,6 +48,19 @@ def speeds(limits: np.ndarray, share: float, homing: Homing) -> np.ndarray:
     return np.minimum(limits * share, JOG_SPEED if homing.unhomed else np.inf)
 
 
+def speeds_of_fixation(limits: np.ndarray, share: float, request: FixateRequest) -> np.ndarray:
+    slowest = SLOWEST * limits.min()
+    if request.max_velocity and not request.max_velocity >= slowest:
+        raise GoalError(
+            "bad_request", f"max_velocity is 0, or at least {slowest:g} rad/s, not {request.max_velocity:g}"
+        )
+    if not 0 <= request.min_duration <= LONGEST_TURN:
+        raise GoalError(
+            "bad_request", f"min_duration is from 0 to {LONGEST_TURN:g} s, not {request.min_duration:g}"
+        )
+    return np.minimum(limits * share, request.max_velocity or np.inf)
+
+
 def route_of_move(head: Head, homing: Homing, request: MoveRequest, here: np.ndarray) -> Route:
     wanted = named_angles(head, request.name, request.position.tolist())
     if homing.unhomed and (not request.relative or max(map(abs, wanted.values()), default=0) > JOG_STEP):
@@ -59,6 +73,14 @@ def route_of_move(head: Head, homing: Homing, request: MoveRequest, here: np.nda
         end[index] = here[index] + angle if request.relative else angle - homing.offsets[name]
     _check_limits(head, homing, end)
     return lambda start: [start, np.where(np.isnan(end), start, end)]
+
+
+def is_own_link(head: Head, frame: str) -> bool:
+    """Whether the head's joints alone place a frame in its base."""
+    try:
+        return set(head.moving(frame or head.profile.base)) <= set(head.profile.joints)
+    except InputError:
+        return False
 
 
 def target_in_base(head: Head, target: msg.PointStamped, joints: dict[str, float]) -> np.ndarray:

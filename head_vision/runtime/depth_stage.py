@@ -71,8 +71,9 @@ class DepthStage(FrameStage[D]):
             frame.parts[topics.DISPARITY], frame.parts[topics.RECT_INFO], error
         )
 
-    def ignore_mask(self, frame: Frame, geometry: StereoGeometry) -> np.ndarray | None:
-        """The one nearest in time. It is in the pixels of the image that came in."""
+    def ignore_mask(self, frame: Frame, disparity: np.ndarray, geometry: StereoGeometry) -> np.ndarray | None:
+        """The one nearest in time. It is in the pixels of the image that came in. One of floats holds the
+        robot's depth, and spares what is measured in front of that."""
 
         def age(mask: msg.Image) -> int:
             return abs((convert.stamp_of(mask) or frame.stamp) - frame.stamp)
@@ -86,9 +87,13 @@ class DepthStage(FrameStage[D]):
             raise InputError(
                 f"{topics.IGNORE} must have one channel and the image's size, not the shape {pixels.shape}"
             )
+        if pixels.dtype.kind != "f":
+            pixels = (pixels != 0).view(np.uint8)
         if self.settings.source == "depth":
             camera = self.camera(topics.RECT_IMAGE, topics.RECT_INFO)
-            return camera.resample((pixels != 0).view(np.uint8), camera.pinhole, blend=False)
+            pixels = camera.resample(pixels, camera.pinhole, blend=False)
+        if pixels.dtype.kind == "f":
+            return (pixels > 0) & ~(disparity * pixels > geometry.scale)
         return pixels
 
     def camera_pose(self, frame: Frame) -> np.ndarray | None:

@@ -17,6 +17,7 @@ from head_core import Camera, InputError
 from head_vision.runtime import convert, results
 from head_vision.runtime import messages as msg
 from head_vision.runtime.messages import SECOND
+from head_vision.runtime.tables import Tables
 
 SPHERE, CYLINDER, LINE_LIST, TEXT, DELETE_ALL = 2, 3, 5, 9, 3  # Marker's codes
 MARKER_TYPES = {"sphere": SPHERE, "cylinder": CYLINDER, "vessel": CYLINDER}
@@ -78,11 +79,22 @@ def to_scene(view: msg.FixatedView) -> Scene:
 
 
 def mapped_objects(
-    header: msg.Header, base: np.ndarray, objects: Sequence[MappedObject], changes: Iterable[Change]
+    header: msg.Header,
+    base: np.ndarray,
+    objects: Sequence[MappedObject],
+    changes: Iterable[Change],
+    tables: Tables,
 ) -> msg.MappedObjects:
     """The map's times are seconds of stamps."""
     listed = [msg.ObjectChange(each.kind, each.id, _time(each.time)) for each in changes]
-    return msg.MappedObjects(header, convert.pose(base), list(map(_mapped_object, objects)), listed)
+    tops = {key: surface.top for key, surface in tables.surfaces.items()}
+    return msg.MappedObjects(
+        header,
+        convert.pose(base),
+        list(map(_mapped_object, objects)),
+        listed,
+        [msg.Table(key, convert.pose(top.pose), convert.vector(top.size)) for key, top in tops.items()],
+    )
 
 
 def _time(seconds: float) -> msg.Time:

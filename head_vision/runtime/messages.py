@@ -88,6 +88,10 @@ class ColorRGBA(Message, package="std_msgs"):
     a: float = 0.0
 
 
+class String(Message, package="std_msgs"):
+    data: str = ""
+
+
 class Float64MultiArray(Message, package="std_msgs"):
     data: np.ndarray = array()
 
@@ -347,10 +351,17 @@ class ObjectChange(Message, package="head_vision_msgs"):
     stamp: Time = Time()
 
 
+class Table(Message, package="head_vision_msgs"):
+    id: int = 0
+    pose: Pose = Pose()
+    size: Vector3 = Vector3()
+
+
 class MappedObjects(Stamped, package="head_vision_msgs"):
     base_pose: Pose = Pose()
     objects: Sequence[MappedObject] = ()
     changes: Sequence[ObjectChange] = ()
+    tables: Sequence[Table] = ()
 
 
 class HeadPose(Stamped, package="head_vision_msgs"):

@@ -113,6 +113,14 @@ class SetOffsetRequest(Message):
     lease: int = 0
 
 
+class TransformPointRequest(Message):
+    point: PointStamped = PointStamped()
+
+
+class TransformPointResponse(Response):
+    point: PointStamped = PointStamped()
+
+
 class MoveRequest(Message):
     name: Sequence[str] = ()
     position: np.ndarray = array()
@@ -132,6 +140,8 @@ class MotionFeedback(Message):
 class FixateRequest(Message):
     target: PointStamped = PointStamped()
     lease: int = 0
+    max_velocity: float = 0.0
+    min_duration: float = 0.0
 
 
 class FixateResult(Result):
@@ -209,6 +219,9 @@ UPDATE_OBJECTS = Operation("objects/update", f"{_SERVICE}/UpdateObjects", Empty,
 CLEAR_OBJECTS = Operation("objects/clear", "std_srvs/srv/Trigger", Empty, StandardResponse, Empty)
 CLAIM = Operation("claim", f"{_SERVICE}/Claim", Empty, ClaimResponse, Empty)
 SET_OFFSET = Operation("set_offset", f"{_SERVICE}/SetOffset", SetOffsetRequest, Response, Empty)
+TRANSFORM_POINT = Operation(
+    "transform_point", f"{_SERVICE}/TransformPoint", TransformPointRequest, TransformPointResponse, Empty
+)
 MOVE = Operation("move", f"{_ACTION}/Move", MoveRequest, MoveResult, MotionFeedback)
 FIXATE = Operation("fixate", f"{_ACTION}/Fixate", FixateRequest, FixateResult, MotionFeedback)
 HOME = Operation("home", f"{_ACTION}/Home", Empty, HomeResult, Empty)

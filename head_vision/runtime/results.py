@@ -82,6 +82,11 @@ def _placed(
     )
 
 
+def frame(header: msg.Header, name: str, pose: msg.Pose) -> msg.TransformStamped:
+    """A TF frame that has this pose in the header's."""
+    return msg.TransformStamped(header, name, msg.Transform(pose.position, pose.orientation))
+
+
 def box_marker(
     header: msg.Header, name: str, id: int, box: Box | None, colour: tuple[float, ...]
 ) -> msg.Marker:

@@ -16,12 +16,16 @@ class Topic(Generic[M]):
     kind: type[M] = field(compare=False)
     latched: bool = field(default=False, compare=False)
     compressed: str = field(default="", compare=False)  # what image_transport adds to the name
+    depth: int = field(default=0, compare=False)  # of its queue, if messages come in bursts
 
     def __str__(self) -> str:
         return self.name
 
+    def named(self, name: str) -> "Topic[M]":
+        return replace(self, name=name)
+
     def under(self, namespace: str) -> "Topic[M]":
-        return replace(self, name=f"{namespace}/{self.name}")
+        return self.named(f"{namespace}/{self.name}")
 
 
 class ByTopic(dict[Topic[Any], Any]):
@@ -67,6 +71,7 @@ ACTIVITY_POINTS = Topic("activity/points", msg.PointCloud2, latched=True)
 
 JOINT_STATES = Topic("joint_states", msg.JointState)  # as the encoders read
 HEAD_JOINT_STATES = JOINT_STATES.under("head")  # with their offsets, and only of homed joints
+ROBOT_JOINT_STATES = Topic("head/robot_joint_states", msg.JointState)  # every joint, homed where it can be
 HARDWARE_STATES = JOINT_STATES.under("hardware")
 HARDWARE_COMMANDS = Topic("hardware/joint_commands", msg.JointState)
 COMMAND = Topic[Command]("{command}", msg.JointTrajectory)  # stands for `command_topic`
@@ -82,7 +87,10 @@ TRUE_DEPTH = Topic("depth", msg.Image)
 TRUE_POSE = Topic("pose", msg.PoseStamped)
 
 CLOCK = Topic("/clock", msg.Clock)
-TF = Topic("tf", msg.TFMessage)
+TF = Topic("/tf", msg.TFMessage, depth=100)
+STATIC_TF = Topic("/tf_static", msg.TFMessage, latched=True)
+ROBOT_DESCRIPTION = Topic("robot_description", msg.String, latched=True)
+ROOT_DESCRIPTION = ROBOT_DESCRIPTION.under("")  # for a head in a namespace, on a robot that has none
 DIAGNOSTICS = Topic("/diagnostics", msg.DiagnosticArray)
 
 

@@ -90,6 +90,7 @@ NODES = {
         (topics.JOINT_STATES, topics.HARDWARE_STATES),
         (topics.COMMAND, topics.HEAD_JOINT_STATES, topics.LEASE, topics.FIXATION),
         serves=(operations.MOVE, operations.FIXATE, operations.SET_OFFSET, operations.CLAIM),
+        calls=(operations.TRANSFORM_POINT,),
     ),
     "head_behavior": Wiring(
         "head_vision.stages.head_behavior:Behavior",

@@ -94,7 +94,7 @@ class Segmentation(DepthStage[Settings]):
             pixel = geometry.project(self._in_camera(correction, frame))
             (self._segmenter.include if inside else self._segmenter.exclude)(pixel)
         pose = self.camera_pose(frame)
-        up, ignore = None if pose is None else pose[2, :3], self.ignore_mask(frame, geometry)
+        up, ignore = None if pose is None else pose[2, :3], self.ignore_mask(frame, disparity, geometry)
         result = self._segmenter.update(
             image, disparity, geometry=geometry, up=up, ignore=ignore, camera_pose=pose
         )

@@ -30,11 +30,13 @@ from head_vision.runtime.operations import (
     MoveResult,
     Response,
     SetOffsetRequest,
+    TransformPointRequest,
 )
 from head_vision.runtime.stage import ERROR, OK, WARN, Goal, GoalError, Port, Stage, StageSettings
 from head_vision.runtime.topics import Topic, command_topic
 
 SLOWEST_PACE = 0.3  # of a path, below which a move times out
+LONGEST_LOOKUP = 5.0  # seconds for a target's transform
 
 
 class Settings(StageSettings):
@@ -127,14 +129,17 @@ class Driver(Stage[Settings]):
         return MoveResult(arrived=convert.time(motion.stamp))
 
     async def fixate(self, goal: Goal[FixateRequest, MotionFeedback]) -> FixateResult:
-        target, motion = goal.request.target, self._motion
-        self._check_ready(goal.request.lease)
+        request, target, motion = goal.request, goal.request.target, self._motion
+        self._check_ready(request.lease)
         if self._homing.unhomed:
             raise GoalError("not_homed", f"not homed: {', '.join(self._homing.unhomed)}")
+        speeds = goals.speeds_of_fixation(motion.speed_limits, self.settings.speed, request)
+        if not goals.is_own_link(self.robot, target.header.frame_id):
+            target = await self._through_tf(target)
         then = self._homing.angles(motion.history.at(convert.stamp_of(target) or motion.stamp))
         point = goals.target_in_base(self.robot, target, then)
         route = goals.route_of_fixation(self.robot, self._homing, point, motion.rest_position())
-        await self._follow(goal, route, motion.speed_limits * self.settings.speed)
+        await self._follow(goal, route, speeds, request.min_duration)
         self._fixation_id, self._fixated = self._fixation_id + 1, True
         self._publish_fixation(convert.point(point))
         return FixateResult(fixation_id=self._fixation_id)
@@ -163,6 +168,19 @@ class Driver(Stage[Settings]):
         if not request.lease:
             self._end_lease("preempted", "another client set the offsets")
         return Response(message=done)
+
+    async def _through_tf(self, target: msg.PointStamped) -> msg.PointStamped:
+        """The target in the base. Whatever takes the head meanwhile ends the goal."""
+        if not self.port.has_server(operations.TRANSFORM_POINT):
+            raise GoalError(
+                "bad_request",
+                f"{target.header.frame_id!r} is no link of the head below {self.profile.base!r}; "
+                "other frames need the node ecosystem_bridge",
+            )
+        lease = self._lease
+        answer = await self.ask(operations.TRANSFORM_POINT, TransformPointRequest(target), LONGEST_LOOKUP)
+        self._check_ready(lease)
+        return answer.point
 
     def _take(self, reading: Reading) -> None:
         motion, is_first = self._motion, self._motion.stamp < 0
@@ -214,11 +232,17 @@ class Driver(Stage[Settings]):
         self._goal = None
         self._motion.stop()
 
-    async def _follow(self, goal: Goal[Any, MotionFeedback], route: goals.Route, speeds: np.ndarray) -> None:
+    async def _follow(
+        self,
+        goal: Goal[Any, MotionFeedback],
+        route: goals.Route,
+        speeds: np.ndarray,
+        least_duration: float = 0.0,
+    ) -> None:
         """Returns when the measured joints rest at the route's end."""
         settings, motion = self.settings, self._motion
         async with self._owning(goal, goal.request.lease):
-            path = Path(route(motion.rest_position()), speeds)
+            path = Path(route(motion.rest_position()), speeds, least_duration)
             self._release_fixation()
             motion.follow(path, *self._homing.raw_limits)
             deadline = motion.now + path.duration / SLOWEST_PACE + settings.patience

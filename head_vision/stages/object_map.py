@@ -18,6 +18,7 @@ from head_vision.runtime.messages import SECOND
 from head_vision.runtime.operations import Empty, StandardResponse, UpdateObjectsResponse
 from head_vision.runtime.pose_history import PoseHistory
 from head_vision.runtime.stage import OK, Goal, GoalError, Port
+from head_vision.runtime.tables import Tables
 
 FASTEST_TURN = 0.3  # rad/s. At a faster one, small errors of the stamps would smear the models
 MOST_CHANGES = 100
@@ -46,7 +47,7 @@ class Mapping(DepthStage[Settings]):
         self._poses, self._fixated = PoseHistory(), deque[msg.FixatedView](maxlen=4)
         self._header, self._base = msg.Header(), np.eye(4)  # of the last scene; and the head's base then
         self._first_disparity: np.ndarray | None = None
-        self._scenes = 0
+        self._scenes, self._tables = 0, Tables()
         self._requests: dict[int, tuple[int, int]] = {}  # for each: the stamp before it, and the scenes since
         self._is_homed = True
         self.subscribe(topics.CAMERA_POSE, self._poses.add)
@@ -121,9 +122,10 @@ class Mapping(DepthStage[Settings]):
             disparity,
             geometry=geometry,
             up=pose[2, :3] if self.head or self._poses.frame else None,
-            ignore=self.ignore_mask(frame, geometry),
+            ignore=self.ignore_mask(frame, disparity, geometry),
         )
         self.changes += self.map.add(scene, pose, frame.stamp / SECOND)
+        self._tables.add(scene, pose)
         self._scenes += 1
         self._requests = {
             key: (before, scenes + (frame.stamp > before)) for key, (before, scenes) in self._requests.items()
@@ -183,11 +185,14 @@ class Mapping(DepthStage[Settings]):
 
     def _start_anew(self) -> None:
         self.map.clear()
+        self._tables.surfaces.clear()
         self.changes.clear()
         self._fixated.clear()
 
     def _message(self) -> msg.MappedObjects:
-        return map_messages.mapped_objects(self._header, self._base, self.map.objects, self.changes)
+        return map_messages.mapped_objects(
+            self._header, self._base, self.map.objects, self.changes, self._tables
+        )
 
     def _publish(self) -> None:
         objects = self.map.objects

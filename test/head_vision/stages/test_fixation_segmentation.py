@@ -55,6 +55,14 @@ def test_an_ignore_mask_holds_until_it_is_stale(node):
     assert iou(node.frame(1), TRUTH == 0) > 0.95
 
 
+def test_a_mask_of_depths_spares_what_is_in_front_of_the_robot(node):
+    depth, hand = np.float32(CAMERA.fx * BASELINE / DISPARITY), np.zeros(TRUTH.shape, np.float32)
+    hand[105:112], hand[112:] = depth[105:112] - 0.02, depth[112:] + 0.05
+    node.bus.publish("/segmentation/ignore", convert.image(convert.header(node.stamp), hand))
+    assert iou(node.frame(), (TRUTH == 0) & ~((hand > 0) & (hand < depth))) > 0.9
+    assert not node.frame()[105:112].any()
+
+
 def test_a_bad_correction_or_mask_is_reported_and_the_node_goes_on(node):
     node.frame()
     for topic, message, cause in (

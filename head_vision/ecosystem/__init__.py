@@ -1,0 +1,1 @@
+"""Joins the suite to TF and to the types of other packages. Only its nodes need ROS."""
