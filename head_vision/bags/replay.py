@@ -13,15 +13,16 @@ from typing import Any, cast
 import numpy as np
 
 from active_seg import ObjectMap
-from head_core import Head
 from head_core.errors import InputError
 from head_vision import files
 from head_vision.bags.contents import Choices
 from head_vision.bags.feed import Feed
 from head_vision.bags.footage import FootageOptions, open_recording
 from head_vision.bags.masks import Masks
+from head_vision.bags.result_frames import ResultFrames
 from head_vision.bags.threaded_stage import ThreadedStage
 from head_vision.bags.writer import Recorder
+from head_vision.bringup import layouts
 from head_vision.bringup.suite import STEREO
 from head_vision.report import drawing, object_models, page
 from head_vision.report.frame_results import TRUE_FIGURE, TRUE_OBJECTS, UNSCORED, Collector
@@ -30,7 +31,6 @@ from head_vision.runtime import convert, topics
 from head_vision.runtime import messages as msg
 from head_vision.runtime.bus import Bus
 from head_vision.runtime.frame_stage import FrameStage
-from head_vision.runtime.joint_history import LONGEST_GAP
 from head_vision.runtime.messages import SECOND, Message
 from head_vision.runtime.topics import Topic
 from head_vision.runtime.wiring import NODES
@@ -41,7 +41,10 @@ from persistent_bg.memory.keyframes import Keyframes
 from persistent_bg.memory.panorama import panorama
 
 STORE_COPY = "store_copy.db"
-MADE = ("results", "frames.csv", "overlay.mp4", "summary.json", "report.html", STORE_COPY, "activity.png")
+MADE = (
+    *("results", layouts.RVIZ, layouts.FOXGLOVE, "frames.csv", "overlay.mp4", "summary.json", "report.html"),
+    *(STORE_COPY, "activity.png"),
+)
 SCORED: tuple[Topic, ...] = (
     *(topics.RECT_IMAGE, topics.RECT_INFO, topics.DISPARITY, topics.OBJECT_LABELS, topics.OBJECT),
     *(topics.HEAD_POSE, topics.FOREGROUND_MASK, topics.FOREGROUND_KNOWN, topics.FOREGROUND_REGIONS),
@@ -161,10 +164,11 @@ def _play(
         bus = stack.enter_context(Bus())
         specs = {each.node: each for each in feed.specs(run.out / STORE_COPY, run.settings)}
         stages = {node: bus.add(each) for node, each in specs.items() if node != STEREO[0]}
-        arrival = 0
+        arrival, written = 0, set[str]()
 
         def record(topic: Topic, message: Message) -> None:
             recorder.write(topic, arrival, message)
+            written.add(f"/{topic}")
 
         published = {topic for node in specs for topic in NODES[node].publishers}
         recorded = published & {
@@ -174,9 +178,8 @@ def _play(
         }
         for output in (*recorded, topics.FIXATION, topics.HEAD_JOINT_STATES):
             bus.listen(f"/{output}", partial(record, output))
-        if feed.head:
-            transforms = partial(_transforms, feed.head, {})
-            bus.listen(f"/{topics.HEAD_JOINT_STATES}", lambda state: record(topics.TF, transforms(state)))
+        frames = ResultFrames(feed.head, feed.contents.rig, record)
+        frames.listen(bus, topics.RECT_IMAGE if "object_map" in specs else topics.HEAD_POSE)
         _listen_for_results(feed, bus, collector)
         _listen_for_masks(run, feed, bus, collector)
         # Stereo is half of the work.
@@ -208,6 +211,7 @@ def _play(
                 bus.settle()
                 host.stage.flush()
         collector.flush()
+        layouts.write_result_layouts(run.out, frames.fixed_frame, written)
         figures = {node: {**host.health()[2], "trouble": host.trouble()} for node, host in stages.items()}
         return log, figures, cast(Mapping, stages["object_map"].stage).map if "object_map" in stages else None
 
@@ -241,16 +245,3 @@ def _listen_for_masks(run: Run, feed: Feed, bus: Bus, collector: Collector) -> N
         if folder and topic in feed.streams:
             masks = Masks(folder, feed.bag.topics[feed.streams[topic].image].count, feed.bag.has_own_stamps)
             bus.listen(topic, partial(add, masks, part, label, count()))
-
-
-def _transforms(head: Head, heard: dict[str, tuple[int, float]], state: msg.JointState) -> msg.TFMessage:
-    """Each left camera in the base, for rviz and Foxglove. `heard` keeps the joints of earlier messages."""
-    stamp, listed = convert.stamp_of(state), []
-    heard |= {name: (stamp, angle) for name, angle in convert.to_joints(state).items()}
-    joints = {name: angle for name, (then, angle) in heard.items() if abs(stamp - then) <= LONGEST_GAP}
-    for rig in head.profile.rigs.values():
-        if all(name in joints for name in head.moving(rig.left)):
-            pose = convert.pose(head.pose(rig.left, joints))
-            placed = msg.Transform(pose.position, pose.orientation)
-            listed.append(msg.TransformStamped(convert.header(stamp, head.profile.base), rig.left, placed))
-    return msg.TFMessage(listed)

@@ -330,6 +330,8 @@ def test_a_replay_leaves_no_results_of_an_earlier_one_and_ignores_no_setting(run
         "objects",
         "report.html",
         "results",
+        "results.foxglove.json",
+        "results.rviz",
         "summary.json",
     ]
     assert "cannot be set" in run(
