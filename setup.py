@@ -5,7 +5,8 @@ from pathlib import Path
 
 from setuptools import setup
 
-NODES = [*sorted(path.stem for path in Path("head_vision/stages").glob("[!_]*.py")), "visualizer"]
+NODES = sorted(path.stem for path in Path("head_vision/stages").glob("[!_]*.py"))
+NODES += ["ecosystem_bridge", "tf_relay", "visualizer"]
 scripts, options = ["head-vision = head_vision.cli:main"], {}
 if os.environ.get("COLCON"):  # `ros2 run` looks in lib/head_vision, where pip has no business
     scripts += [f"{name} = head_vision.cli:run_node" for name in NODES]

@@ -2,48 +2,33 @@
 
 import atexit
 import shutil
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from posixpath import join
 from tempfile import mkdtemp
 from typing import Any
 
 import yaml
-from launch.actions import (
-    DeclareLaunchArgument,
-    ExecuteProcess,
-    LogInfo,
-    OpaqueFunction,
-    SetEnvironmentVariable,
-)
+from launch.actions import DeclareLaunchArgument, GroupAction, LogInfo, OpaqueFunction, SetEnvironmentVariable
 from launch_ros.actions import Node
-from launch_ros.parameter_descriptions import ParameterValue
 
 from head_core import Head
 from head_core.errors import InputError
-from head_core.settings import read_yaml
+from head_vision.bringup import ecosystem, interpreter, parent_launch
 from head_vision.bringup.environment import private_environment, transport_environment
-from head_vision.bringup.ros2_control import Control
-from head_vision.bringup.suite import (
-    MEMORY,
-    MOTION,
-    STEREO,
-    absolute,
-    rviz_layout,
-    simulation_nodes,
-    suite_nodes,
-    visualizer_node,
-)
+from head_vision.bringup.layouts import live_layout
+from head_vision.bringup.parent_launch import Parent
+from head_vision.bringup.ros2_control import BROADCASTER, MANAGER, Control
+from head_vision.bringup.suite import MEMORY, MOTION, STEREO, simulation_nodes, suite_nodes, visualizer_node
+from head_vision.bringup.user_parameters import UserParameters
+from head_vision.ecosystem.wiring import BRIDGE, RELAY
 from head_vision.runtime.node_spec import NodeSpec
-from head_vision.runtime.parameters import flatten, nest, pairs
-from head_vision.runtime.wiring import NODES
+from head_vision.runtime.parameters import flatten, pairs
 from launch import LaunchContext, LaunchDescription
 
-Arguments = dict[str, str]
 COMMON = {
     "head": ("bisight", "A shipped head's name, or the path of a profile."),
-    "namespace": ("/", "Of every node and topic."),
+    "namespace": ("", "Of every node and topic. Without a leading slash it lies in a parent launch's."),
     "store": (
         "",
         "The room's file. Default: ~/.ros/head_vision/room.db on a robot, and a temporary one otherwise.",
@@ -54,11 +39,13 @@ COMMON = {
         "Image topics, as peripheral/left=/my/left/image_raw,peripheral/right=..., or peripheral/depth=...",
     ),
     "image_transport": ("raw", "raw or compressed."),
-    "settings": ("", "A YAML file of parameters under each node's name."),
-    "tf": ("true", "Start robot_state_publisher. false: a TF tree already runs."),
+    "settings": ("", "A ROS parameter file, or a YAML file of parameters right under each node's name."),
+    "tf": ("true", "Publish the URDF's frames, but for those of a robot_description that is already there."),
     "rviz": ("false", "Start rviz2 and the visualizer."),
 }
 PRIVATE = {"domain": ("", "ROS_DOMAIN_ID on this computer alone. Default: a free choice from 64 to 95.")}
+BESIDE_THE_SUITE = ("visualizer", BRIDGE)
+RETURNING = (*STEREO, *MEMORY, BRIDGE, RELAY)  # these come back when they die; none of them holds the head
 
 
 def robot() -> LaunchDescription:
@@ -68,6 +55,7 @@ def robot() -> LaunchDescription:
             "mock, topic, existing (a controller manager already runs), or the name of your plugin.",
         ),
         "motors": ("", "With hardware:=topic, the Python file for motor_bridge."),
+        "use_sim_time": ("false", "Follow the /clock of an outside simulator."),
     }
     return _describe(own, _robot)
 
@@ -89,92 +77,178 @@ def replay() -> LaunchDescription:
     return _describe(PRIVATE | own, _replay)
 
 
-def _describe(own: dict[str, tuple[Any, str]], start: Callable[[Arguments], list]) -> LaunchDescription:
+class Launch:
+    """One run of a launch file: its arguments, and what its parent and its user ask of the nodes."""
+
+    def __init__(self, given: dict[str, str], parent: Parent) -> None:
+        self.given, self.parent, self.top = given, parent, parent.namespace
+        self.head = Head.load(given["head"])
+        self.named = [name.strip() for name in given["nodes"].split(",") if name.strip()]
+        self.parameters = UserParameters(parent.parameters, given["settings"])
+
+    def flag(self, name: str) -> bool:
+        if self.given[name].lower() not in ("true", "false", "1", "0"):
+            raise InputError(f"{name} must be true or false, not {self.given[name]!r}")
+        return self.given[name].lower() in ("true", "1")
+
+    def nodes(self, usual: Collection[str]) -> list[str]:
+        return [name for name in self.named or usual if name not in BESIDE_THE_SUITE]
+
+    def options(self, store: str, own: dict[str, dict[str, Any]]) -> dict[str, Any]:
+        """For `suite_nodes`."""
+        transport = self.given["image_transport"]
+        usual = {node: {"image_transport": transport} for node in STEREO + MEMORY if transport != "raw"}
+        return {
+            "namespace": self.top,
+            "store": store,
+            "cameras": pairs([each for each in self.given["cameras"].split(",") if each]),
+            "settings": usual | own,
+        }
+
+    def suite(
+        self, specs: list[NodeSpec], has_clock: bool, wire: Callable[[NodeSpec], NodeSpec] = lambda spec: spec
+    ) -> list:
+        """These nodes, and those beside them that need a full ROS install. `has_clock` says that the launch
+        itself publishes /clock, and `wire` changes each node's remappings."""
+        head, timed = self.given["head"], {"use_sim_time": True} if has_clock else {}
+        specs, actions = list(map(self.parameters.apply, specs)), []
+        beside = []
+        if self.flag("tf"):
+            beside.append(NodeSpec(RELAY, self.top, {"head": head}))
+            publisher = ecosystem.state_publisher(self.head, self.top, timed)
+            actions.append(self.start(publisher, "robot_state_publisher"))
+        if self.flag("rviz") or "visualizer" in self.named:
+            beside.append(visualizer_node(head, specs, self.top))
+        if BRIDGE in self.named or not self.named:
+            if lacking := ecosystem.missing_packages(needed=BRIDGE in self.named):
+                actions.append(LogInfo(msg=lacking))
+            else:
+                beside.append(ecosystem.bridge_node(head, self.options("", {}), timed))
+        if self.flag("rviz"):
+            layout = _scratch() / "head.rviz"
+            layout.write_text(yaml.safe_dump(live_layout(self.head, self.top, self.flag("tf"))))
+            actions.append(self.start(NodeSpec("rviz2", self.top, timed), "rviz2", ["-d", str(layout)]))
+        return actions + [self.start(wire(spec)) for spec in specs + beside]
+
+    def start(
+        self, spec: NodeSpec, package: str = "head_vision", arguments: Collection[str] = (), **options: Any
+    ) -> Node:
+        """The executable is named like its node if it is ours, and like its package otherwise."""
+        spec = self.parent.remap(self.parameters.apply(spec))
+        usual = {"name": spec.node, "executable": spec.node if package == "head_vision" else package}
+        return Node(
+            package=package or None,
+            namespace=spec.namespace,
+            parameters=[*options.pop("files", ()), flatten(spec.parameters)],
+            remappings=list(spec.remappings.items()),
+            arguments=list(arguments),
+            output="screen",
+            respawn=spec.node in RETURNING,
+            respawn_delay=2.0,
+            **usual | options,
+        )
+
+
+def _describe(own: dict[str, tuple[Any, str]], start: Callable[[Launch], list]) -> LaunchDescription:
     declared = COMMON | own
 
     def expand(context: LaunchContext) -> list:
-        return start({name: context.launch_configurations[name].strip() for name in declared})
+        configurations = context.launch_configurations
+        given = {name: configurations[name].strip() for name in declared}
+        launch = Launch(given, Parent.of(configurations, given["namespace"]))
+        for applied_here in (parent_launch.REMAPS, parent_launch.PARAMETERS):
+            configurations.pop(applied_here, None)
+        return [*start(launch), *(LogInfo(msg=note) for note in launch.parameters.unused())]
 
     arguments = [
         DeclareLaunchArgument(name, default_value=default, description=text)
         for name, (default, text) in declared.items()
     ]
-    return LaunchDescription([*arguments, OpaqueFunction(function=expand)])
+    # The group keeps our arguments and our environment from the rest of a parent launch.
+    return LaunchDescription([GroupAction([*arguments, OpaqueFunction(function=expand)])])
 
 
-def _robot(given: Arguments) -> list:
-    head = Head.load(given["head"])
-    hardware = given["hardware"]
-    top = absolute(given["namespace"])
-    nodes = _nodes(given, STEREO + MEMORY + MOTION + ("motor_bridge",) * bool(given["motors"]))
-    if hardware != "mock" and "head_driver" in nodes and not head.profile.limits_confirmed:
+def _robot(launch: Launch) -> list:
+    given, hardware = launch.given, launch.given["hardware"]
+    nodes = launch.nodes(STEREO + MEMORY + MOTION + ("motor_bridge",) * bool(given["motors"]))
+    if hardware != "mock" and "head_driver" in nodes and not launch.head.profile.limits_confirmed:
         raise InputError(
             "this head's limits are assumed: check the URDF's on the real head, then set "
             "limits_confirmed in its profile"
         )
+    if launch.flag("use_sim_time"):
+        launch.parameters.share("use_sim_time", True)
     own: dict[str, dict[str, Any]] = {
         "head_driver": {"allow_assumed_limits": hardware == "mock", "watch_hardware": hardware == "topic"},
         "motor_bridge": {"motors": given["motors"]},
     }
-    specs = suite_nodes(given["head"], nodes, **_options(given, own))
-    managed = []
-    if hardware != "existing":
-        control = Control(head, hardware, top)
-        specs = [control.connect(each) if each.node == "head_driver" else each for each in specs]
-        managed = _controller_manager(control) if "head_driver" in nodes else []
-    return [*_environment(transport_environment()), *_suite(given, specs, head.urdf), *managed]
+    specs = suite_nodes(given["head"], nodes, **launch.options(given["store"], own))
+    environment = _environment(transport_environment())
+    if hardware == "existing":
+        return [*environment, *launch.suite(specs, has_clock=False)]
+    control = Control(launch.head, hardware, launch.top)
+    managed = _controller_manager(launch, control) if "head_driver" in nodes else []
+    return [*environment, *launch.suite(specs, has_clock=False, wire=control.connect), *managed]
 
 
-def _controller_manager(control: Control) -> list:
+def _controller_manager(launch: Launch, control: Control) -> list:
     # The manager reads its description from a topic. This one is its own, to work beside any TF tree.
     described = "head/hardware_description"
     silent = {name: f"head/unused/{name.strip('/')}" for name in ("/tf", "/tf_static", "joint_states")}
+    describer = NodeSpec(
+        "hardware_description",
+        control.namespace,
+        {"robot_description": control.description()},
+        {"robot_description": described, **silent},
+    )
     parameters = _scratch() / "controllers.yaml"
     parameters.write_text(yaml.safe_dump(control.parameters()))
-    manager = join(control.namespace, "controller_manager")
+    manager = NodeSpec(
+        MANAGER, control.namespace, {}, {"robot_description": described, "~/robot_description": described}
+    )
     return [
-        _state_publisher(
-            "hardware_description",
-            control.namespace,
-            control.description(),
-            {"robot_description": described, **silent},
-        ),
-        Node(
-            package="controller_manager",
+        launch.start(describer, "robot_state_publisher"),
+        launch.start(
+            manager,
+            "controller_manager",
             executable="ros2_control_node",
-            namespace=control.namespace,
-            parameters=[str(parameters)],
-            remappings=[("robot_description", described), ("~/robot_description", described)],
-            output="screen",
+            files=[str(parameters)],
+            # A plain `name` would also rename the controllers, which are nodes of the same process.
+            name=None,
+            ros_arguments=["-r", f"controller_manager:__node:={MANAGER}"],
         ),
         Node(
             package="controller_manager",
             executable="spawner",
             namespace=control.namespace,
-            arguments=["joint_state_broadcaster", control.controller, "-c", manager],
+            arguments=[
+                *(BROADCASTER, control.controller),
+                *("--controller-manager", join(control.namespace, MANAGER), "--param-file", str(parameters)),
+            ],
             output="screen",
         ),
     ]
 
 
-def _sim(given: Arguments) -> list:
-    given = given | {"store": given["store"] or str(_scratch() / "room.db")}
+def _sim(launch: Launch) -> list:
+    given = launch.given
+    store = given["store"] or str(_scratch() / "room.db")
     # The first day starts with true encoders. Once the room is taught, the head wakes anywhere and must be
     # homed.
-    taught = Path(given["store"]).expanduser().exists()
     own = {
         "sim_head": {
             "scene.seed": int(given["seed"]),
-            "scene.figure": _flag(given, "figure"),
-            "mechanics.unknown_start": taught,
+            "scene.figure": launch.flag("figure"),
+            "mechanics.unknown_start": Path(store).expanduser().exists(),
         }
     }
-    specs = simulation_nodes(given["head"], _nodes(given, STEREO + MEMORY + MOTION), **_options(given, own))
-    return [*_private(given), *_suite(given, specs, Head.load(given["head"]).urdf, sim_time=True)]
+    nodes = launch.nodes(STEREO + MEMORY + MOTION)
+    specs = simulation_nodes(given["head"], nodes, **launch.options(store, own))
+    return [*_private(given["domain"]), *launch.suite(specs, has_clock=True)]
 
 
-def _replay(given: Arguments) -> list:
-    nodes = _nodes(given, STEREO + MEMORY)
+def _replay(launch: Launch) -> list:
+    given, nodes = launch.given, launch.nodes(STEREO + MEMORY)
     if moving := set(nodes) - set(STEREO + MEMORY):
         raise InputError(f"a replay never starts {', '.join(sorted(moving))}")
     copy = _scratch() / "room.db"
@@ -183,103 +257,20 @@ def _replay(given: Arguments) -> list:
 
         with BackgroundStore.open(Path(given["store"]).expanduser()) as store:
             store.copy_to(copy)
-    given = given | {"store": str(copy)}
-    player = [
-        sys.executable,
-        "-m",
-        "head_vision.nodes.player",
-        str(Path(given["bag"]).expanduser()),
-        given["head"],
-        given["namespace"],
-        given["rate"],
-        str(_flag(given, "loop")),
-    ]
-    specs = suite_nodes(given["head"], nodes, **_options(given, {}))
-    return [
-        *_private(given),
-        *_suite(given, specs, Head.load(given["head"]).urdf, sim_time=True),
-        ExecuteProcess(cmd=player, name="player", output="screen"),
-    ]
-
-
-def _suite(given: Arguments, specs: list[NodeSpec], urdf: str, sim_time: bool = False) -> list:
-    top = absolute(given["namespace"])
-    actions = []
-    if _flag(given, "tf"):
-        actions.append(
-            _state_publisher(
-                "robot_state_publisher", top, urdf, {"joint_states": "head/joint_states"}, sim_time
-            )
-        )
-    if _flag(given, "rviz") or "visualizer" in given["nodes"]:
-        specs = [*specs, visualizer_node(given["head"], specs, top)]
-    if _flag(given, "rviz"):
-        layout = _scratch() / "head.rviz"
-        layout.write_text(yaml.safe_dump(rviz_layout(Head.load(given["head"]), top)))
-        actions.append(
-            Node(
-                package="rviz2",
-                executable="rviz2",
-                arguments=["-d", str(layout)],
-                parameters=[{"use_sim_time": sim_time}],
-            )
-        )
-    for spec in specs:
-        command = [sys.executable, "-m", "head_vision", "node", spec.node, *spec.ros_arguments()]
-        # A node that dies comes back, unless it is one that moves the head.
-        returns = spec.node in STEREO + MEMORY
-        actions.append(
-            ExecuteProcess(
-                cmd=command,
-                name=spec.node,
-                output="screen",
-                respawn=returns,
-                respawn_delay=2.0,
-            )
-        )
-    return actions
-
-
-def _state_publisher(
-    name: str, namespace: str, urdf: str, remappings: dict[str, str], sim_time: bool = False
-) -> Node:
-    parameters = {
-        "robot_description": ParameterValue(urdf, value_type=str),
-        "use_sim_time": sim_time,
-        "publish_frequency": 50.0,
-    }
-    return Node(
-        package="robot_state_publisher",
-        executable="robot_state_publisher",
-        name=name,
-        namespace=namespace,
-        parameters=[parameters],
-        remappings=remappings.items(),
+    played = [str(Path(given["bag"]).expanduser()), given["head"], given["rate"], str(launch.flag("loop"))]
+    player = launch.start(
+        NodeSpec("player", launch.top),
+        "",
+        ["-m", "head_vision.nodes.player", *played],
+        executable=str(interpreter.executable()),
+        exec_name="player",
     )
+    specs = suite_nodes(given["head"], nodes, **launch.options(str(copy), {}))
+    return [*_private(given["domain"]), *launch.suite(specs, has_clock=True), player]
 
 
-def _nodes(given: Arguments, usual: tuple[str, ...]) -> list[str]:
-    named = [name.strip() for name in given["nodes"].split(",") if name.strip()]
-    return [name for name in named if name != "visualizer"] if named else list(usual)
-
-
-def _options(given: Arguments, own: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    """The user's settings outrank the launch file's own."""
-    usual = {node: {"image_transport": given["image_transport"]} for node in STEREO + MEMORY} | own
-    users = read_yaml(Path(given["settings"]).expanduser()) if given["settings"] else {}
-    settings = nest(flatten(usual) | flatten(users))
-    for node in settings.keys() & NODES.keys() & nest(users).keys():
-        NODES[node].load().settings_type.parse(settings[node], f"{given['settings']}: {node}")
-    return {
-        "namespace": given["namespace"],
-        "store": given["store"],
-        "cameras": pairs([each for each in given["cameras"].split(",") if each]),
-        "settings": settings,
-    }
-
-
-def _private(given: Arguments) -> list:
-    environment = private_environment(int(given["domain"]) if given["domain"] else None)
+def _private(domain: str) -> list:
+    environment = private_environment(int(domain) if domain else None)
     advice = (
         f"To reach these nodes: export ROS_DOMAIN_ID={environment['ROS_DOMAIN_ID']} "
         "ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST"
@@ -296,9 +287,3 @@ def _scratch() -> Path:
     # Launch's shutdown event would be too early: the nodes still save as they end.
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder
-
-
-def _flag(given: Arguments, name: str) -> bool:
-    if given[name].lower() not in ("true", "false", "1", "0"):
-        raise InputError(f"{name} must be true or false, not {given[name]!r}")
-    return given[name].lower() in ("true", "1")

@@ -1,20 +1,24 @@
 """What a launch gives ros2_control: its namespace, its description of the head and its controller."""
 
 from dataclasses import dataclass, replace
-from posixpath import join
+from posixpath import basename, join
 from typing import Any
-
-from lxml import etree
 
 from head_core import Head, InputError
 from head_core.settings import read_yaml
+from head_vision.bringup.hardware_description import describe_hardware
+from head_vision.bringup.parameter_files import MARK, sections, values_for
+from head_vision.ecosystem.wiring import BRIDGE, COLLISION_OBJECT, RELAY
 from head_vision.runtime.node_spec import NodeSpec
+from head_vision.runtime.parameters import nest
 
 PLUGINS = {
     "mock": "mock_components/GenericSystem",
     "topic": "joint_state_topic_hardware_interface/JointStateTopicSystem",
 }
-ANY_READING = 1e4  # radians
+# Not the usual names, which a robot's own manager and broadcaster have.
+MANAGER, BROADCASTER = "head_controller_manager", "head_state_broadcaster"
+BROADCASTER_TYPE = "joint_state_broadcaster/JointStateBroadcaster"
 
 
 @dataclass(frozen=True)
@@ -46,62 +50,46 @@ class Control:
     def controller(self) -> str:
         return self._topic_parts[-2]
 
-    def connect(self, driver: NodeSpec) -> NodeSpec:
-        """The driver, wired to this controller manager."""
+    def connect(self, spec: NodeSpec) -> NodeSpec:
+        """A node, wired to this controller manager. What rests on a mock's joints reaches no planner."""
         if self.hardware != "mock":
-            return driver
-        topics = {
-            self.head.profile.controller.topic: join(self.namespace, *self._topic_parts[-2:]),
-            "joint_states": join(self.namespace, "joint_states"),
-        }
-        return replace(driver, remappings=driver.remappings | topics)
+            return spec
+        states = {"joint_states": "joint_states"}
+        names = {
+            "head_driver": {self.head.profile.controller.topic: join(*self._topic_parts[-2:]), **states},
+            RELAY: states,
+            BRIDGE: {COLLISION_OBJECT.name: COLLISION_OBJECT.name},
+        }.get(spec.node, {})
+        mocked = {name: join(self.namespace, target) for name, target in names.items()}
+        return replace(spec, remappings=spec.remappings | mocked)
 
     def parameters(self) -> dict[str, Any]:
-        """The head's controllers.yaml, for its nodes in any namespace."""
+        """The head's controllers.yaml, under the full names that its nodes have here."""
         assert self.head.folder
-        by_node = read_yaml(self.head.folder / "controllers.yaml")
-        return {
-            f"/**/{node.rpartition('/')[2]}"
-            if "ros__parameters" in values and not node.endswith("*")
-            else node: values
-            for node, values in by_node.items()
+        given = sections(read_yaml(self.head.folder / "controllers.yaml"))
+        given = [each if each.is_shared else replace(each, pattern=basename(each.pattern)) for each in given]
+
+        def values(node: str) -> dict[str, Any]:
+            return values_for(join(self.namespace, node), None, given)
+
+        by_node = {
+            MANAGER: values("controller_manager") | {f"{BROADCASTER}.type": BROADCASTER_TYPE},
+            BROADCASTER: values("joint_state_broadcaster") | {"use_local_topics": False},
+            self.controller: values(self.controller),
         }
+        return {join(self.namespace, node): {MARK: nest(each)} for node, each in by_node.items()}
 
     def description(self) -> str:
         """The URDF as the controller manager needs it."""
-        robot = etree.fromstring(self.head.urdf.encode())
-        self._choose_plugin(robot)
-        self._open_raw_limits(robot)
-        return etree.tostring(robot, encoding="unicode")
-
-    @property
-    def _topic_parts(self) -> list[str]:
-        return self.head.profile.controller.topic.strip("/").split("/")
-
-    def _choose_plugin(self, robot: Any) -> None:
-        if not (plugins := robot.findall("ros2_control/hardware/plugin")):
-            raise InputError(f"{self.head.profile.urdf} has no <ros2_control> tag with a hardware plugin")
         # The plugin's default topic names differ between its code and its README.
-        parameters = {
+        of_topic = {
             "joint_commands_topic": join(self.namespace, "hardware/joint_commands"),
             "joint_states_topic": join(self.namespace, "hardware/joint_states"),
             "trigger_joint_command_threshold": "-1",
         }
-        for plugin in plugins:
-            plugin.text = PLUGINS.get(self.hardware, self.hardware)
-            for name, value in parameters.items() if self.hardware == "topic" else ():
-                etree.SubElement(plugin.getparent(), "param", name=name).text = value
+        parameters = {"mock": {}, "topic": of_topic}.get(self.hardware)
+        return describe_hardware(self.head, PLUGINS.get(self.hardware, self.hardware), parameters)
 
-    def _open_raw_limits(self, robot: Any) -> None:
-        """A manager that enforces limits, as Kilted's does, applies them to raw readings. For a joint with an
-        offset they would lie in the wrong place, so there only the driver holds them."""
-        profile = self.head.profile
-        for name in set(profile.joints) - set(profile.absolute):
-            for limit in robot.xpath("joint[@name=$name][@type='revolute']/limit", name=name):
-                limit.attrib.update({"lower": str(-ANY_READING), "upper": str(ANY_READING)})
-            further_limits = (
-                "joint[@name=$name]/safety_controller | ros2_control/joint[@name=$name]"
-                "/command_interface[@name='position']/param[@name='min' or @name='max']"
-            )
-            for element in robot.xpath(further_limits, name=name):
-                element.getparent().remove(element)
+    @property
+    def _topic_parts(self) -> list[str]:
+        return self.head.profile.controller.topic.strip("/").split("/")

@@ -1,5 +1,6 @@
 """A node's line on /diagnostics (REP 107)."""
 
+import time
 from collections import Counter
 from typing import Any
 
@@ -7,6 +8,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 from rclpy.qos import ReliabilityPolicy
 
+from head_vision.bringup.environment import profile_variables
 from head_vision.runtime.host import Host
 from head_vision.runtime.stage import OK, WARN
 from head_vision.runtime.topics import Topic
@@ -15,7 +17,7 @@ PERIOD = 1.0
 LOSS = (
     "the transport drops the frames of {topic}: its camera_info comes at {info:.0f} Hz but the "
     "images at {image:.0f} Hz. "
-    "Make the camera publish reliably, or start it with FASTRTPS_DEFAULT_PROFILES_FILE set to "
+    "Make the camera publish reliably, or start it with {variable} set to "
     "head_vision's fastdds_large_images.xml"
 )
 
@@ -24,12 +26,12 @@ class Diagnostics:
     def __init__(self, node: Node, host: Host, inputs: dict[Topic, Any]) -> None:
         self._node, self._host, self._inputs = node, host, inputs
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        self._time, self._received, self._frames = host.port.now(), Counter[str](), 0
+        self._time, self._received, self._frames = time.monotonic(), Counter[str](), 0
         self._lossy_periods, self._said = 0, (OK, "")
 
     def update(self) -> None:
         host = self._host
-        if (elapsed := host.port.now() - self._time) < PERIOD:
+        if (elapsed := time.monotonic() - self._time) < PERIOD:
             return
         arrived = host.received - self._received
         rates = {topic.name: arrived[topic.name] / elapsed for topic in self._inputs}
@@ -37,7 +39,7 @@ class Diagnostics:
         figures |= {"rate_hz": (host.frames - self._frames) / elapsed} | {
             f"{topic} rate_hz": rate for topic, rate in rates.items()
         }
-        self._time, self._received, self._frames = host.port.now(), host.received.copy(), host.frames
+        self._time, self._received, self._frames = time.monotonic(), host.received.copy(), host.frames
 
         loss = self._loss(rates)
         self._lossy_periods = self._lossy_periods + 1 if loss else 0
@@ -71,5 +73,10 @@ class Diagnostics:
                 subscription.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT
                 and rates[topic.name] < 0.6 * info - 1
             ):
-                return LOSS.format(topic=subscription.topic_name, info=info, image=rates[topic.name])
+                return LOSS.format(
+                    variable=profile_variables()[0],
+                    topic=subscription.topic_name,
+                    info=info,
+                    image=rates[topic.name],
+                )
         return ""

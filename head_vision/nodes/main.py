@@ -7,9 +7,9 @@ from typing import Any
 
 from head_core.errors import InputError
 from head_core.settings import nearest
-from head_vision.runtime.wiring import NODES
+from head_vision.ecosystem.wiring import ALL_NODES, BRIDGE
 
-NAMES = (*NODES, "visualizer")
+NAMES = (*ALL_NODES, "visualizer")
 
 
 def run(name: str, arguments: list[str]) -> None:
@@ -23,6 +23,7 @@ def run(name: str, arguments: list[str]) -> None:
     import rclpy
     from rclpy.signals import SignalHandlerOptions
 
+    from head_vision.bringup.ecosystem import missing_packages
     from head_vision.bringup.environment import transport_environment
 
     cv2.setNumThreads(1)  # several nodes share two cores, where worker threads only spin
@@ -34,10 +35,15 @@ def run(name: str, arguments: list[str]) -> None:
             from head_vision.nodes.visualizer import Visualizer
 
             node = Visualizer()
+        elif name == BRIDGE:
+            missing_packages(needed=True)
+            from head_vision.nodes.tf_node import TfNode
+
+            node = TfNode(name, ALL_NODES[name], arguments=arguments)
         else:
             from head_vision.nodes.stage_node import StageNode
 
-            node = StageNode(name, NODES[name])
+            node = StageNode(name, ALL_NODES[name], arguments=arguments)
         node.get_logger().info("ready")
         try:
             node.run(stop.is_set)

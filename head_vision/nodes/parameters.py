@@ -1,16 +1,30 @@
 """A stage's settings as ROS parameters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 
 from head_core.errors import InputError
+from head_core.settings import read_yaml
+from head_vision.bringup.parameter_files import OF_ROS, sections, values_for
 from head_vision.runtime.parameters import Entry, entries, flatten, nest
 from head_vision.runtime.stage import StageSettings
 
-OF_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
+
+def drop_foreign(node: Node, kind: type[StageSettings], arguments: Sequence[str]) -> None:
+    """Forgets what the parameter files among a command's arguments hold under /** for other nodes."""
+    paths = [Path(path) for option, path in pairwise(arguments) if option == "--params-file"]
+    given = [section for path in paths for section in sections(read_yaml(path))]
+    name, known = node.get_fully_qualified_name(), [entry.name for entry in entries(kind)]
+    foreign = values_for(name, None, given).keys() - values_for(name, known, given).keys()
+    for each in sorted(foreign & node.get_parameters_by_prefix("").keys()):
+        if not each.startswith(OF_ROS):
+            node.get_logger().info(f"the shared parameter {each} is not one of this node's")
+            node.undeclare_parameter(each)
 
 
 def declare(

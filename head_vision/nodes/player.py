@@ -13,7 +13,6 @@ from head_core import Head
 from head_core.errors import InputError
 from head_vision.bags.contents import Choices, inspect
 from head_vision.bags.reader import Bag
-from head_vision.bringup.suite import absolute
 from head_vision.nodes.qos import qos_for
 from head_vision.nodes.rclpy_messages import interface, to_rclpy
 from head_vision.runtime import convert, topics
@@ -24,9 +23,9 @@ from head_vision.runtime.topics import Topic
 DISCOVERY_WAIT = 20.0  # seconds, at the most, for the nodes to subscribe
 
 
-def play(path: Path, name: str, namespace: str, rate: float, loop: bool) -> None:
+def play(path: Path, name: str, rate: float, loop: bool) -> None:
     head = Head.load(name)
-    node = rclpy.create_node("player", namespace=namespace)
+    node = rclpy.create_node("player")
     with Bag(path) as bag:
         contents = inspect(bag, Choices(name))
         routes: dict[str, Topic] = {
@@ -72,10 +71,10 @@ def _wait_for_readers(publishers: list[Any]) -> None:
 
 
 if __name__ == "__main__":
-    bag, head, namespace, rate, loop = sys.argv[1:]
-    rclpy.init(args=[])
+    bag, head, rate, loop = sys.argv[1:5]
+    rclpy.init()
     try:
-        play(Path(bag), head, absolute(namespace), float(rate), loop == "True")
+        play(Path(bag), head, float(rate), loop == "True")
     except (KeyboardInterrupt, ExternalShutdownException):
         pass
     except (InputError, OSError) as error:

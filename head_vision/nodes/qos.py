@@ -26,7 +26,7 @@ def qos_for(topic: Topic) -> QoSProfile:
     """Always reliable, so that rviz can read it."""
     if topic.latched:
         return QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-    return QoSProfile(depth=200 if topic.kind is msg.JointState else 5)
+    return QoSProfile(depth=200 if topic.kind is msg.JointState else topic.depth or 5)
 
 
 def matching_qos(node: Node, resolved: str, topic: Topic) -> QoSProfile:

@@ -1,7 +1,7 @@
 """Any stage as a node: it subscribes, calls the stage and publishes, as the wiring table says."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -20,7 +20,8 @@ from head_vision.runtime.host import Host
 from head_vision.runtime.messages import Message, adopt
 from head_vision.runtime.operations import F, Operation, Q, R
 from head_vision.runtime.stage import Call, Goal, StageSettings
-from head_vision.runtime.topics import M, Topic
+from head_vision.runtime.topics import CLOCK, M, Topic
+from head_vision.runtime.watchdog_clock import WatchdogClock
 from head_vision.runtime.wiring import Wiring
 
 LOOK_PERIOD = 0.5  # seconds between looks at who publishes the inputs, and how
@@ -32,14 +33,19 @@ class StageNode(Node):
     every_frame = False
 
     def __init__(
-        self, name: str, wiring: Wiring, given: dict[str, Any] | None = None, **options: Any
+        self,
+        name: str,
+        wiring: Wiring,
+        given: dict[str, Any] | None = None,
+        arguments: Sequence[str] = (),
+        **options: Any,
     ) -> None:
+        """`arguments` are those with which ROS was started."""
         super().__init__(name, automatically_declare_parameters_from_overrides=True, **options)
-        self.host = Host(
-            wiring,
-            parameters.declare(self, wiring.load().settings_type, given or {}, self._reconfigure),
-            self,
-        )
+        self._watchdog_clock, self._makes_time = WatchdogClock(), CLOCK in wiring.publishers
+        kind = wiring.load().settings_type
+        parameters.drop_foreign(self, kind, arguments)
+        self.host = Host(wiring, parameters.declare(self, kind, given or {}, self._reconfigure), self)
         endpoints = [f"{self.resolve(topic)}.publisher" for topic in self.host.publishers]
         endpoints += [f"{self._source_name(topic)}.subscription" for topic in self.host.subscriptions]
         self._qos = Overrides(self, endpoints)
@@ -130,10 +136,12 @@ class StageNode(Node):
             self.get_logger().error(text)
 
     def now(self) -> float:
-        return time.monotonic()
+        clock = self.get_clock()
+        is_simulated = clock.ros_time_is_active and not self._makes_time
+        return self._watchdog_clock.read(time.monotonic(), clock.now().nanoseconds if is_simulated else 0)
 
     def stamp(self) -> int:
-        return self.get_clock().now().nanoseconds
+        return self.get_clock().now().nanoseconds or time.time_ns()  # until a simulator's clock comes
 
     def _reconfigure(self, settings: StageSettings) -> None:
         self.host.reconfigure(settings)
@@ -153,9 +161,9 @@ class StageNode(Node):
     def _follow_inputs(self) -> None:
         """Subscribes to what the stage wants now."""
         wanted = set(filter(self.host.stage.listens_to, self.host.subscriptions))
-        if wanted == self.inputs.keys() and self.now() - self._looked < LOOK_PERIOD:
+        if wanted == self.inputs.keys() and time.monotonic() - self._looked < LOOK_PERIOD:
             return
-        self._looked = self.now()
+        self._looked = time.monotonic()
         for topic in self.inputs.keys() - wanted:
             self.destroy_subscription(self.inputs.pop(topic))
         for topic in wanted:
@@ -207,7 +215,8 @@ class StageNode(Node):
                 handle.canceled()
             else:
                 handle.abort()
-            return fill(kind.Result(), result)
+            # A standard action's result may have no fields, and then only its status tells.
+            return fill(kind.Result(), result) if hasattr(kind.Result, "error") else kind.Result()
 
         def cancel(handle: Any) -> CancelResponse:
             if goal := self._goals.get(bytes(handle.goal_id.uuid)):
