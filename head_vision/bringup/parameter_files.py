@@ -3,8 +3,11 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from posixpath import join
 from typing import Any
+
+import yaml
 
 from head_core import InputError
 from head_vision.runtime.parameters import flatten
@@ -44,6 +47,33 @@ class Section:
         if known is None or not self.is_shared:
             return self.values
         return {name: value for name, value in self.values.items() if name in (*known, *OF_EVERY_NODE)}
+
+
+class _Repeating(yaml.SafeLoader):
+    """ROS lets a key such as /** come several times, and joins what they hold."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        self.flatten_mapping(node)
+        joined: dict = {}
+        for key, value in self.construct_pairs(node, deep=True):
+            joined = _joined(joined, {str(key): value})
+        return joined
+
+
+def _joined(first: Any, second: Any) -> Any:
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first | {key: _joined(first.get(key), value) for key, value in second.items()}
+    return second
+
+
+def read_parameters(path: Path) -> dict[str, Any]:
+    try:
+        content = yaml.load(path.read_bytes(), _Repeating) or {}
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path} holds no parameters under the name of a node")
+    return content
 
 
 def sections(content: Mapping[str, Any], above: str = "") -> list[Section]:

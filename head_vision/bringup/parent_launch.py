@@ -8,8 +8,7 @@ from typing import Any, Self
 
 import yaml
 
-from head_core.settings import read_yaml
-from head_vision.bringup.parameter_files import Section, sections
+from head_vision.bringup.parameter_files import Section, read_parameters, sections
 from head_vision.bringup.suite import absolute
 from head_vision.runtime.node_spec import NodeSpec
 
@@ -40,7 +39,7 @@ class Parent:
             if isinstance(each, tuple):  # as ROS would read `-p NAME:=VALUE`
                 parameters.append(Section("/**", {each[0]: _parsed(each[1])}))
             else:
-                parameters += sections(read_yaml(Path(each)))
+                parameters += sections(read_parameters(Path(each)))
         return cls(top, remappings, tuple(parameters))
 
     def remap(self, spec: NodeSpec) -> NodeSpec:

@@ -5,9 +5,8 @@ from posixpath import basename, join
 from typing import Any
 
 from head_core import Head, InputError
-from head_core.settings import read_yaml
 from head_vision.bringup.hardware_description import describe_hardware
-from head_vision.bringup.parameter_files import MARK, sections, values_for
+from head_vision.bringup.parameter_files import MARK, read_parameters, sections, values_for
 from head_vision.ecosystem.wiring import BRIDGE, COLLISION_OBJECT, RELAY
 from head_vision.runtime.node_spec import NodeSpec
 from head_vision.runtime.parameters import nest
@@ -66,7 +65,7 @@ class Control:
     def parameters(self) -> dict[str, Any]:
         """The head's controllers.yaml, under the full names that its nodes have here."""
         assert self.head.folder
-        given = sections(read_yaml(self.head.folder / "controllers.yaml"))
+        given = sections(read_parameters(self.head.folder / "controllers.yaml"))
         given = [each if each.is_shared else replace(each, pattern=basename(each.pattern)) for each in given]
 
         def values(node: str) -> dict[str, Any]:

@@ -6,8 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from head_core import InputError
-from head_core.settings import nearest, read_yaml
-from head_vision.bringup.parameter_files import OF_ROS, Section, plain_part, sections, values_for
+from head_core.settings import nearest
+from head_vision.bringup.parameter_files import (
+    OF_ROS,
+    Section,
+    plain_part,
+    read_parameters,
+    sections,
+    values_for,
+)
 from head_vision.ecosystem.wiring import ALL_NODES
 from head_vision.runtime.node_spec import NodeSpec
 from head_vision.runtime.parameters import entries, flatten, nest
@@ -18,7 +25,7 @@ class UserParameters:
 
     def __init__(self, of_parent: Iterable[Section], file: str) -> None:
         self._of_parent, self._file = list(of_parent), file
-        content = read_yaml(Path(file).expanduser()) if file else {}
+        content = read_parameters(Path(file).expanduser()) if file else {}
         self._of_file = sections(content)
         for node, values in nest(plain_part(content)).items():
             if node not in ALL_NODES:

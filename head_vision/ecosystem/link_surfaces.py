@@ -38,17 +38,12 @@ def link_surfaces(
 
 def links_below(robot: Any, joints: Collection[str]) -> set[str]:
     """The links that any of these joints move."""
-    below, more = (
-        set[str](),
-        {each.get("link") for each in robot.findall("joint/child") if each.getparent().get("name") in joints},
-    )
-    while more:
-        below |= more
-        more = {
-            child
-            for parent in more
-            for child in robot.xpath("joint[parent/@link=$of]/child/@link", of=parent)
-        } - below
+    below, children = set[str](), "joint[@name=$name]/child/@link"
+    waiting = [link for name in joints for link in robot.xpath(children, name=name)]
+    while waiting:
+        if (link := waiting.pop()) not in below:
+            below.add(link)
+            waiting += robot.xpath("joint[parent/@link=$link]/child/@link", link=link)
     return below
 
 

@@ -9,8 +9,7 @@ from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescri
 from rclpy.node import Node
 
 from head_core.errors import InputError
-from head_core.settings import read_yaml
-from head_vision.bringup.parameter_files import OF_ROS, sections, values_for
+from head_vision.bringup.parameter_files import OF_ROS, read_parameters, sections, values_for
 from head_vision.runtime.parameters import Entry, entries, flatten, nest
 from head_vision.runtime.stage import StageSettings
 
@@ -18,7 +17,7 @@ from head_vision.runtime.stage import StageSettings
 def drop_foreign(node: Node, kind: type[StageSettings], arguments: Sequence[str]) -> None:
     """Forgets what the parameter files among a command's arguments hold under /** for other nodes."""
     paths = [Path(path) for option, path in pairwise(arguments) if option == "--params-file"]
-    given = [section for path in paths for section in sections(read_yaml(path))]
+    given = [section for path in paths for section in sections(read_parameters(path))]
     name, known = node.get_fully_qualified_name(), [entry.name for entry in entries(kind)]
     foreign = values_for(name, None, given).keys() - values_for(name, known, given).keys()
     for each in sorted(foreign & node.get_parameters_by_prefix("").keys()):

@@ -141,7 +141,7 @@ class StageNode(Node):
         return self._watchdog_clock.read(time.monotonic(), clock.now().nanoseconds if is_simulated else 0)
 
     def stamp(self) -> int:
-        return self.get_clock().now().nanoseconds or time.time_ns()  # until a simulator's clock comes
+        return self.get_clock().now().nanoseconds
 
     def _reconfigure(self, settings: StageSettings) -> None:
         self.host.reconfigure(settings)

@@ -81,7 +81,7 @@ class Driver(Stage[Settings]):
         self._worked_at, self._published_at = port.now(), -SECOND
         self._alive, self._doubt = False, ""  # the second is why the head was last unhomed
         self._goal: Goal | None = None  # the one that has the head
-        self._lease = port.stamp()  # so that it also rises across a restart
+        self._lease = 0
         self._lease_ended = "preempted", "the driver was restarted"
         self._fixation_id, self._fixated = 0, True
         self.reset()
@@ -187,6 +187,7 @@ class Driver(Stage[Settings]):
         doubt = motion.take(reading, after_dropout=not self._alive)
         self._alive, self._heard[topics.JOINT_STATES] = True, self.port.now()
         if is_first:  # these replace what a driver before this one has latched
+            self._lease = reading.stamp  # so that it also rises across a restart
             self._end_lease(*self._lease_ended)
             self._release_fixation()
         if doubt:

@@ -46,7 +46,9 @@ FILE = """
 /**/foveal/stereo_disparity:
   ros__parameters: {sync_tolerance: 0.03}
 /**:
-  ros__parameters: {use_sim_time: true, sync_tolerance: 0.01, wheel_radius: 0.1}
+  ros__parameters: {use_sim_time: true, sync_tolerance: 0.01}
+/**:
+  ros__parameters: {wheel_radius: 0.1}
 lab:
   head_driver:
     ros__parameters: {speed: 0.5}
