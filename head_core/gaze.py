@@ -19,7 +19,7 @@ def look_at(head: Head, point: np.ndarray, start: Joints, eyes_only: bool = Fals
     """
     profile = head.profile
     rig = head.rig(profile.narrow)
-    frames = [rig.left, rig.right] if head.verging(profile.narrow) else [rig.left]
+    frames = [rig.left, rig.right] if head.can_converge(profile.narrow) else [rig.left]
     names = [
         name for name in profile.joints if name in profile.eyes or (name in profile.solved and not eyes_only)
     ]

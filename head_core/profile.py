@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from head_core.errors import InputError
 from head_core.settings import Settings, setting
@@ -43,9 +43,22 @@ class Controller(Settings):
     topic: str = setting("head_controller/joint_trajectory", "The controller's command topic.")
 
 
+class Frame(Settings):
+    parent: str = Field(description="The link to which the frame is fixed.")
+    xyz: tuple[float, float, float] = setting((0.0, 0.0, 0.0), "Its position in that link.")
+    rpy: tuple[float, float, float] = setting((0.0, 0.0, 0.0), "Its roll, pitch and yaw in that link.")
+
+
 class Profile(Settings):
-    urdf: str = Field(description="The URDF file, relative to the profile.")
-    base: str = Field(description="The link that stands still. Its z axis points up.")
+    urdf: str = Field(
+        description="The URDF or xacro of the head or the whole robot, relative to the profile."
+    )
+    xacro_args: dict[str, bool | int | float | str] = setting({}, "The xacro's arguments.")
+    package_paths: tuple[str, ...] = setting(
+        (), "Folders that `$(find)` searches first, relative to the profile."
+    )
+    frames: dict[str, Frame] = setting({}, "Frames to add to the URDF, such as a camera's that it lacks.")
+    base: str = Field(description="The link that carries the head. Its z axis points up.")
     joints: tuple[str, ...] = Field(description="Every joint of the controller, in its order.", min_length=1)
     eyes: tuple[str, ...] = setting((), "Joints that lead a gaze shift. The others follow.")
     solved: tuple[str, ...] = Field(
@@ -53,6 +66,9 @@ class Profile(Settings):
     )
     absolute: tuple[str, ...] = setting(
         (), "Joints whose encoders are right at power-up. The others need homing."
+    )
+    speeds: dict[str, PositiveFloat] = setting(
+        {}, "Top speeds by joint, in rad/s, where the URDF's is missing or too high."
     )
     rigs: dict[str, Rig] = Field(
         description="Camera rigs by name, widest first, narrowest last.", min_length=1
@@ -63,6 +79,11 @@ class Profile(Settings):
         False, "The base never turns against the room. Only then can `home` set the pan joint and its limits."
     )
     base_height: float = setting(1.45, "Height of the base above the floor in the simulator.", 0.9, 2.2)
+
+    @property
+    def cameras(self) -> list[str]:
+        """The optical frames of all rigs."""
+        return [frame for rig in self.rigs.values() for frame in (rig.left, rig.right) if frame]
 
     @property
     def wide(self) -> str:

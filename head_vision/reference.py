@@ -25,7 +25,7 @@ def table(kind: type[Settings], mark_fixed: bool = True) -> str:
 
 def page() -> str:
     """docs/reference.md."""
-    from head_core.profile import Profile, Rig
+    from head_core.profile import Frame, Profile, Rig
 
     parts = [
         "# Topics and parameters",
@@ -59,6 +59,8 @@ def page() -> str:
         table(Profile, mark_fixed=False),
         "Each of its `rigs` has:",
         table(Rig, mark_fixed=False),
+        "Each of its `frames` has:",
+        table(Frame, mark_fixed=False),
     ]
     return "\n\n".join(parts) + "\n"
 

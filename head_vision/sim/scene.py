@@ -15,17 +15,16 @@ from head_vision.sim.person import LIMBS
 from head_vision.sim.renderer import mujoco
 from head_vision.sim.settings import SceneSettings
 
-# Without this MuJoCo drops visuals and optical links, and refuses links without inertia.
-URDF_OPTIONS = (
-    '<mujoco><compiler discardvisual="false" fusestatic="false" boundmass="1e-3" '
-    'boundinertia="1e-6"/></mujoco>'
+# Without these options MuJoCo drops optical links, and refuses links without inertia.
+EMPTY_ROBOT = (
+    '<robot name="head"><link name="base"/><mujoco><compiler discardvisual="false" fusestatic="false" '
+    'boundmass="1e-3" boundinertia="1e-6"/></mujoco></robot>'
 )
 BOX = mujoco.mjtGeom.mjGEOM_BOX
 CYLINDER = mujoco.mjtGeom.mjGEOM_CYLINDER
 CAPSULE = mujoco.mjtGeom.mjGEOM_CAPSULE
 ROOM_HEIGHT = 2.8
 TABLE_BELOW_BASE, TABLE_CENTRE = 0.35, np.array([0.8, 0.0])
-HEAD_GROUP = 1  # MuJoCo's group for URDF visuals
 
 
 def cameras_of(head: Head) -> dict[str, Camera]:
@@ -45,19 +44,41 @@ def with_image_size(head: Head, width: int, height: int) -> Head:
     return Head.from_urdf(head.profile.model_copy(update={"rigs": rigs}), head.urdf)
 
 
+def body_of(link: str) -> str:
+    """A link's name in the model, where it may not be one of the room's."""
+    return f"link {link}" if link.partition("_")[0] in ("world", "object", "figure") else link
+
+
+def _skeleton(head: Head) -> Any:
+    """The chains to the cameras, with no shapes: the robot is never in its own pictures."""
+    spec = mujoco.MjSpec.from_string(EMPTY_ROBOT)
+    base = spec.body("base")
+    base.name, base.pos = body_of(head.profile.base), (0, 0, head.profile.base_height)
+    bodies = {head.profile.base: base}
+    for joint in (joint for frame in head.profile.cameras for joint in head.chain(frame)):
+        if joint.child not in bodies:
+            turn = np.empty(4)
+            mujoco.mju_mat2Quat(turn, joint.origin[:3, :3].flatten())
+            body = bodies[joint.parent].add_body(
+                name=body_of(joint.child), pos=joint.origin[:3, 3], quat=turn
+            )
+            bodies[joint.child] = body
+            if joint.axis is not None:
+                body.add_joint(name=joint.name, axis=joint.axis)
+    return spec
+
+
 def build(head: Head, settings: SceneSettings, furnish: Callable[[Any], None] | None = None) -> Any:
     """The MuJoCo model. Its bodies `object_N` and `figure_N` are moved through mocap.
 
     `furnish` may add to its specification.
     """
-    try:
-        spec = mujoco.MjSpec.from_string(head.urdf.replace("</robot>", URDF_OPTIONS + "</robot>"))
-    except ValueError as error:
-        raise InputError(f"the simulator cannot load {head.profile.urdf}: {error}") from None
-    spec.body(head.profile.base).pos = (0, 0, head.profile.base_height)
+    spec = _skeleton(head)
     cameras = cameras_of(head)
     for frame, camera in cameras.items():
-        spec.body(frame).add_camera(name=frame, quat=(0, 1, 0, 0), fovy=np.degrees(camera.field_of_view[1]))
+        spec.body(body_of(frame)).add_camera(
+            name=frame, quat=(0, 1, 0, 0), fovy=np.degrees(camera.field_of_view[1])
+        )
     spec.visual.global_.offwidth, spec.visual.global_.offheight = np.max(
         [c.size for c in cameras.values()], axis=0
     )

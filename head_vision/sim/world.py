@@ -7,7 +7,7 @@ from typing import Any, Self
 import cv2
 import numpy as np
 
-from head_core import Head
+from head_core import Head, InputError
 from head_core.geometry import rigid, rotation_about
 from head_core.head import Joints
 from head_vision.sim import scene
@@ -44,7 +44,8 @@ class World:
         size = self.model.vis.global_.offwidth, self.model.vis.global_.offheight
         self._noise = settings.noise * self._rng.standard_normal(4 * size[0] * size[1], np.float32)
         self._renderer = Renderer(self.model, self.data)
-        self._renderer.option.geomgroup[scene.HEAD_GROUP] = 0
+        chains = (head.chain(frame) for frame in self.cameras)
+        self._hinges = {joint.name: joint for chain in chains for joint in chain if joint.axis is not None}
         faults = np.random.default_rng([settings.seed, 6])
         self._faults = {frame: CameraFaults.random(faults, settings.camera_faults) for frame in self.cameras}
         self.set(dict.fromkeys(head.profile.joints, 0.0))
@@ -60,8 +61,11 @@ class World:
 
     def set(self, joints: Joints, time: float = 0.0) -> None:
         """Puts the named joints at their true angles, and the figure and the light at a time."""
-        for name, angle in joints.items():
-            self.data.joint(name).qpos[0] = angle
+        if unknown := joints.keys() - self.head.joints.keys():
+            raise InputError(f"the head has no joint {min(unknown)!r}")
+        for name, joint in self._hinges.items():
+            if joint.driver in joints:
+                self.data.joint(name).qpos[0] = joint.angle(joints[joint.driver])
         for index, pose in enumerate(
             self._walk.limbs(time, self.settings.figure_size) if self.settings.figure else ()
         ):
@@ -84,12 +88,18 @@ class World:
 
     def pose(self, link: str) -> np.ndarray:
         """A link in the head's base frame, by MuJoCo's kinematics."""
-        body = self.data.body(link)
+        return self._body_pose(scene.body_of(link))
+
+    def _body_pose(self, name: str) -> np.ndarray:
+        body = self.data.body(name)
         return self._from_world @ rigid(body.xmat.reshape(3, 3), body.xpos)
 
     def place_base(self, pose: np.ndarray) -> None:
         """Drives the head's base to a pose in its first frame, in which all truth stays."""
-        base, placed = self.model.body(self.head.profile.base), np.linalg.solve(self._from_world, pose)
+        base, placed = (
+            self.model.body(scene.body_of(self.head.profile.base)),
+            np.linalg.solve(self._from_world, pose),
+        )
         base.pos = placed[:3, 3]
         mujoco.mju_mat2Quat(base.quat, placed[:3, :3].flatten())
         self._renderer.update()
@@ -107,7 +117,7 @@ class World:
                 centre, sides, yaw = cv2.minAreaRect(vertices[:, :2].astype(np.float32))
                 size, scan = np.array([*sides, np.ptp(vertices[:, 2])]), mesh.name
             box = rigid(rotation_about((0, 0, np.radians(yaw))), (*centre, size[2] / 2))
-            things.append(Thing(index + 1, self.pose(f"object_{index}") @ box, size, scan))
+            things.append(Thing(index + 1, self._body_pose(f"object_{index}") @ box, size, scan))
         return things
 
     def look(self, frame: str) -> tuple[np.ndarray, np.ndarray]:
