@@ -10,11 +10,12 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from head_core.calibration_files import Calibration, Size, read_cameras, read_pair
+from head_core.distortion_models import COEFFICIENTS, standard_form
 from head_core.errors import InputError
 from head_core.images import check_size
-from head_core.settings import nearest, read_yaml
+from head_core.settings import nearest
 
-COEFFICIENTS = {"plumb_bob": (4, 5, 8), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
 MAP_STEP = 0.015  # radians between the points at which a map is exact
 OUTSIDE = -3e4  # a coordinate in no image
 
@@ -81,6 +82,7 @@ class Camera:
             raise InputError(f"K, R and P need 9, 9 and 12 numbers, not {k.size}, {r.size} and {p.size}")
         x, y, width, height = roi if roi[2] and roi[3] else (0, 0, *size)
         across, down = (max(step, 1) for step in binning)
+        model, distortion = standard_form(model, d)
         return cls(
             width // across,
             height // down,
@@ -89,36 +91,36 @@ class Camera:
             # A binned pixel's centre lies in the middle of the pixels that it sums.
             (k[2] - x + 0.5) / across - 0.5,
             (k[5] - y + 0.5) / down - 0.5,
-            tuple(d),
-            model.strip().lower() or "plumb_bob",
+            distortion,
+            model,
             tuple(r if r.any() else np.eye(3).ravel()),
             -p[3] / p[0] if p[0] else 0.0,
         )
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
-        """From a ROS calibration YAML file."""
-        content = read_yaml(Path(path))
-        matrices = ("camera_matrix", "distortion_coefficients", "rectification_matrix", "projection_matrix")
-        required = ("image_width", "image_height", *matrices)
-        optional = ("camera_name", "distortion_model", "binning_x", "binning_y", "roi")
-        for key in map(str, content):
-            advice = nearest(key, (name for name in required + optional if name not in content))
-            if key not in required + optional and advice.startswith("did"):
-                raise InputError(f"{path}: unknown key {key!r}; {advice}")
+    def load(cls, path: str | PathLike[str], size: Size | None = None) -> Self:
+        """From a calibration file; of a pair, the left camera. `size` serves a file that states none."""
+        return cls._from_file(path, read_cameras(Path(path), size)[0], size)
+
+    @classmethod
+    def load_pair(
+        cls,
+        left: str | PathLike[str],
+        right: str | PathLike[str] | None = None,
+        size: Size | None = None,
+        grey: bool = False,
+    ) -> tuple[Self, Self]:
+        """From one file of both cameras, or from two. `grey` chooses KITTI's grey pair."""
+        first, second = read_pair(Path(left), Path(right or left), size, grey)
+        return cls._from_file(left, first, size), cls._from_file(right or left, second, size)
+
+    @classmethod
+    def _from_file(cls, path: str | PathLike[str], read: Calibration, size: Size | None) -> Self:
+        if not (size := read.size or size):
+            raise InputError(f"{path}: the calibration has no 'image_width' and 'image_height'")
         try:
-            roi = content.get("roi") or {}
-            x, y, width, height = (
-                int(roi.get(key, 0)) for key in ("x_offset", "y_offset", "width", "height")
-            )
-            k, d, r, p = (content[key]["data"] for key in matrices)
-            size = int(content["image_width"]), int(content["image_height"])
-            binning = int(content.get("binning_x", 0)), int(content.get("binning_y", 0))
-            model = str(content.get("distortion_model", ""))
-            return cls.from_matrices(size, k, d, r, p, model, binning, (x, y, width, height))
-        except KeyError as key:
-            raise InputError(f"{path}: the calibration has no {key}") from None
-        except (AttributeError, TypeError, ValueError) as error:
+            return cls.from_matrices(size, read.k, read.d, read.r, read.p, read.model, read.binning, read.roi)
+        except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
     @property

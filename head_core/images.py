@@ -40,6 +40,14 @@ def to_rgb(image: np.ndarray) -> np.ndarray:
     return image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)
 
 
+def halves(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The left and the right view of a side-by-side image."""
+    if image.shape[1] % 2:
+        raise InputError(f"a side-by-side image needs an even width, not {image.shape[1]}")
+    left, right = np.hsplit(image, 2)
+    return np.ascontiguousarray(left), np.ascontiguousarray(right)
+
+
 class BitDepth:
     """Many cameras put 10, 12 or 14 bits into the low end of a 16-bit image, and do not say so.
 

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, BinaryIO, ClassVar, Self
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -65,9 +65,13 @@ class _UniqueKeys(yaml.SafeLoader):
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        return parse_yaml(file, path)
+
+
+def parse_yaml(text: str | BinaryIO, path: Path) -> dict[str, Any]:
     try:
-        with path.open("rb") as file:
-            content = yaml.load(file, _UniqueKeys)
+        content = yaml.load(text, _UniqueKeys)
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {error}") from None
     if not isinstance(content, dict | None):

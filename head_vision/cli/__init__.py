@@ -30,7 +30,8 @@ for command in (
     region_training.train_regions,
     images.train_segmenter,
 ):
-    app.command()(command)
+    takes_a_pair = command in (images.stereo, images.segment, images.calibrate_eyes)
+    app.command(cls=images.PairCommand if takes_a_pair else None)(command)
 app.add_typer(background.app, name="background")
 
 

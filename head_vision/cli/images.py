@@ -1,16 +1,22 @@
 """Commands on image files."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from head_vision.cli import options
 from head_vision.cli.options import Assignments, HeadName, Joints, Overwrite, SettingsFile
 
 Calibration = Annotated[
     tuple[Path, Path] | None,
-    typer.Option(metavar="LEFT.yaml RIGHT.yaml", help="ROS calibration files; the images are then raw."),
+    typer.Option(
+        metavar="FILE [FILE]", help="One calibration file of the pair, or the left and the right one."
+    ),
+]
+SideBySide = Annotated[
+    bool, typer.Option("--side-by-side", help="The one image holds the left view, then the right one.")
 ]
 AT = typer.Option(metavar="X Y", help="A pixel of the left image as it is in its file.")
 Pixels = Annotated[
@@ -19,14 +25,35 @@ Pixels = Annotated[
 Rig = Annotated[str, typer.Option(help="The head's camera rig. Default: its widest.")]
 
 
+class PairCommand(TyperCommand):
+    """Lets --calibration take one file as well as two, which an option cannot declare."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        from head_vision.files import IMAGE_SUFFIXES
+
+        words = [
+            part
+            for word in args
+            for part in (word.split("=", 1) if word.startswith("--calibration=") else [word])
+        ]
+        if "--calibration" in words[:-1]:
+            first = words.index("--calibration") + 1
+            second = words[first + 1] if first + 1 < len(words) else "--"
+            if second.startswith("--") or Path(second).suffix.lower() in IMAGE_SUFFIXES:
+                words.insert(first, words[first])
+        return super().parse_args(ctx, words)
+
+
 def stereo(
     left: Path,
-    right: Path,
+    right: Annotated[Path | None, typer.Argument(help="Left out with --side-by-side.")] = None,
+    *,
     out: Annotated[
         Path,
         typer.Option(help="Disparity as .npy, .pfm or a picture; with a calibration also a cloud as .ply."),
     ],
     calibration: Calibration = None,
+    side_by_side: SideBySide = False,
     head: HeadName = "",
     rig: Rig = "",
     joint: Joints = None,
@@ -38,9 +65,12 @@ def stereo(
 
     It is x_left - x_right for a rectified pair, and f*b/Z in the rectified left image with a calibration.
     """
+    from head_core import InputError
     from head_vision import files
     from head_vision.cli import stills
 
+    if (right is not None) == side_by_side:
+        raise InputError("give either a right image or --side-by-side")
     files.claim(out, overwrite, left, right)
     pair = stills.Pair(left, right, calibration, head, rig, options.angles(joint))
     print(stills.stereo(pair, stills.Settings.parse(options.settings(settings, set_), "settings"), out))
@@ -48,12 +78,13 @@ def stereo(
 
 def segment(
     left: Path,
-    right: Annotated[Path | None, typer.Argument(help="Left out with --depth.")] = None,
+    right: Annotated[Path | None, typer.Argument(help="Left out with --depth or --side-by-side.")] = None,
     *,
     at: Annotated[tuple[int, int] | None, AT] = None,
     all_: Annotated[bool, typer.Option("--all", help="Every object, with its shape and mesh.")] = False,
     out: Annotated[Path, typer.Option(help="Folder for the pictures, the mask, the PLY and the JSON.")],
     calibration: Calibration = None,
+    side_by_side: SideBySide = False,
     depth: Annotated[
         Path | None, typer.Option(help="Registered depth: 16-bit millimetres, or floats in metres.")
     ] = None,
@@ -61,7 +92,7 @@ def segment(
         float, typer.Option(metavar="METRES", help="One unit of --depth, if it is neither of those.")
     ] = 0,
     camera: Annotated[
-        Path | None, typer.Option(help="ROS calibration file of the colour camera, with --depth.")
+        Path | None, typer.Option(help="Calibration file of the colour camera, with --depth.")
     ] = None,
     focal: Annotated[
         float, typer.Option(help="Focal length in pixels, if there is no calibration file.")
@@ -101,8 +132,8 @@ def segment(
     from head_vision import files
     from head_vision.cli import stills
 
-    if (right is None) == (depth is None):
-        raise InputError("give either a right image or --depth")
+    if (right is not None) + (depth is not None) + side_by_side != 1:
+        raise InputError("give either a right image or --depth, or one image with --side-by-side")
     if at is None and (not all_ or distance is not None):
         raise InputError("--distance needs --at" if all_ else "give a pixel with --at, or --all")
     if all_ and (include or exclude or (at and distance is None)):
@@ -115,7 +146,7 @@ def segment(
     chosen = stills.Settings.parse(options.settings(settings, set_), "settings")
     hints = stills.Hints(options.pixels(include), options.pixels(exclude), ignore, up)
     files.claim(out, overwrite, left, right, depth, ignore, folder=True)
-    if right:
+    if right or side_by_side:
         pair = stills.Pair(left, right, calibration, head, rig, options.angles(joint))
         view = stills.from_pair(
             pair, chosen, focal, baseline, (at, distance) if at and distance is not None else None

@@ -14,7 +14,7 @@ from active_seg.stereo.matcher import StereoSettings
 from active_seg.stereo.rectification import RectifiedPair
 from head_core import Camera, Head, settings
 from head_core.errors import InputError
-from head_core.images import BitDepth
+from head_core.images import BitDepth, halves
 from head_vision import files
 from head_vision.report import drawing, object_models, page
 
@@ -31,7 +31,7 @@ class Settings(settings.Settings):
 @dataclass(frozen=True)
 class Pair:
     left: Path
-    right: Path
+    right: Path | None  # None: `left` holds both, side by side
     calibration: tuple[Path, Path] | None
     head: str
     rig: str
@@ -39,14 +39,18 @@ class Pair:
 
     def images(self) -> tuple[np.ndarray, np.ndarray]:
         depth = BitDepth()
-        return files.read_image(self.left, depth), files.read_image(self.right, depth)
+        first = files.read_image(self.left, depth)
+        return (first, files.read_image(self.right, depth)) if self.right else halves(first)
 
     def rectify(self) -> tuple[StereoRig, RectifiedPair]:
         if not self.calibration:
             raise InputError("--head needs the cameras' --calibration")
-        left, right = map(Camera.load, self.calibration)
+        images = self.images()
+        height, width = images[0].shape[:2]
+        is_grey = not np.ptp(images[0], axis=2).any()
+        left, right = Camera.load_pair(*self.calibration, (width, height), is_grey)
         rig = StereoRig(left, right, Head.load(self.head) if self.head else None, rig=self.rig)
-        return rig, rig.rectify(*self.images(), self.joints)
+        return rig, rig.rectify(*images, self.joints)
 
 
 @dataclass(frozen=True)
@@ -114,7 +118,9 @@ def from_depth(colour: Path, depth: Path, calibration: Path | None, focal: float
     image, metres = files.read_image(colour), files.read_depth(depth, depth_scale)
     if not (calibration or focal):
         raise InputError("--depth needs --camera or --focal")
-    camera = Camera.load(calibration) if calibration else _centred(image, focal)
+    camera = (
+        Camera.load(calibration, (image.shape[1], image.shape[0])) if calibration else _centred(image, focal)
+    )
     return View(*from_depth_camera(image, metres, camera), camera)
 
 
