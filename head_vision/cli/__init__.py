@@ -9,7 +9,7 @@ from pathlib import Path
 
 import typer
 
-from head_vision.cli import background, images, recordings, region_training, suite
+from head_vision.cli import background, heads, images, recordings, region_training, suite
 
 app = typer.Typer(
     help="Active 3D segmentation and a persistent room memory for a stereo robot head.",
@@ -33,6 +33,7 @@ for command in (
     takes_a_pair = command in (images.stereo, images.segment, images.calibrate_eyes)
     app.command(cls=images.PairCommand if takes_a_pair else None)(command)
 app.add_typer(background.app, name="background")
+app.add_typer(heads.app, name="head")
 
 
 def main(*arguments: str) -> None:
