@@ -109,6 +109,8 @@ class Head:
     def can_converge(self, rig: str | None = None) -> bool:
         """Whether a joint changes the angle between a rig's cameras. Eyes coupled in parallel cannot."""
         left, right = self.rig(rig).left, self.rig(rig).right
+        if not right:
+            return False
         rest = dict.fromkeys(self.joints, 0.0)
         still = self.relative(right, left, rest)[:3, :3]
         turned = (self.relative(right, left, rest | {name: 0.1})[:3, :3] for name in self.verging(rig))
