@@ -61,7 +61,7 @@ ORDER = {
     ),
     "persistent_bg": "memory localization activity foreground maintenance teaching daylight",
     "head_vision": (
-        "files runtime motion behaviors sim report stages ecosystem reference bringup bags nodes "
+        "files runtime motion behaviors sim report stages ecosystem reference bringup bags doctor nodes "
         "demo cli __main__"
     ),
 }

@@ -26,6 +26,13 @@ def absolute(namespace: str) -> str:
     return join("/", namespace.strip("/"))
 
 
+def camera_topics(name: str, namespace: str, cameras: Mapping[str, str]) -> tuple[str, str]:
+    """The image and the camera_info of a camera such as "peripheral/left", or of "RIG/depth"."""
+    usual = name if name.endswith("/depth") else f"{name}/image_raw"
+    image = join(absolute(namespace), cameras.get(name, usual))
+    return image, join(image.rpartition("/")[0] or "/", "camera_info")
+
+
 def suite_nodes(
     head: str,
     nodes: Collection[str] = STEREO + MEMORY + MOTION,
@@ -48,11 +55,8 @@ def suite_nodes(
             raise InputError(f"there is no {name!r}; {nearest(name, choices)}")
 
     def camera(name: str, prefix: str = "") -> dict[str, str]:
-        image = join(top, cameras.get(name, f"{name}/image_raw"))
-        return {
-            f"{prefix}image_raw": image,
-            f"{prefix}camera_info": join(image.rpartition("/")[0] or "/", "camera_info"),
-        }
+        image, info = camera_topics(name, top, cameras)
+        return {f"{prefix}image_raw": image, f"{prefix}camera_info": info}
 
     def place(
         node: str, rig: str = "", remappings: dict[str, str] | None = None, **parameters: Any
@@ -67,7 +71,7 @@ def suite_nodes(
         return NodeSpec(node, join(top, rig) if rig else top, nest(own), above | (remappings or {}))
 
     def depth(rig: str) -> str:
-        return join(top, cameras.get(f"{rig}/depth", f"{rig}/depth"))
+        return camera_topics(f"{rig}/depth", top, cameras)[0]
 
     def on_depth(node: str, rig: str, remappings: dict[str, str]) -> list[NodeSpec]:
         """A node that reads the results of stereo, or an RGB-D camera's own topics."""

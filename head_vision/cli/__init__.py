@@ -9,7 +9,7 @@ from pathlib import Path
 
 import typer
 
-from head_vision.cli import background, heads, images, recordings, region_training, suite
+from head_vision.cli import background, doctor, heads, images, recordings, region_training, suite
 
 app = typer.Typer(
     help="Active 3D segmentation and a persistent room memory for a stereo robot head.",
@@ -21,6 +21,7 @@ app = typer.Typer(
 app.command()(suite.demo)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(suite.node)
 for command in (
+    doctor.doctor,
     recordings.simulate,
     recordings.replay,
     images.stereo,
