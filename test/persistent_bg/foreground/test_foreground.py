@@ -204,7 +204,7 @@ def test_activity_wraps_behind_the_head(tripod, tmp_path):
 def test_the_prior_sways_faint_evidence_but_blinds_no_quiet_corner(tripod, store):
     empty, areas = tripod.look(**POSE), []
     person, truth = with_person(empty)
-    faint = cv2.addWeighted(person, 0.3, empty, 0.7, 0)
+    faint = cv2.addWeighted(person, 0.7, empty, 0.3, 0)
     detector = ForegroundDetector(store)
     for share in (0, 0.5):
         store.save_activity(np.array([np.full((180, 360), 1e7), np.full((180, 360), 1e7 * share)]))
@@ -268,7 +268,7 @@ def test_a_bad_zone_is_named(store, zones):
 
 def test_sensitivity_orders_what_is_found_of_a_faint_person(tripod, store):
     empty = tripod.look(**POSE)
-    faint = cv2.addWeighted(with_person(empty)[0], 0.3, empty, 0.7, 0)
+    faint = cv2.addWeighted(with_person(empty)[0], 0.7, empty, 0.3, 0)
     low, usual, high = (
         ForegroundDetector(store, sensitivity=each).detect(faint, POSE).mask.sum() for each in (0, 0.5, 1)
     )

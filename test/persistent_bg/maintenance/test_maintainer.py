@@ -1,4 +1,3 @@
-import itertools
 import os
 import signal
 import time
@@ -202,10 +201,11 @@ def test_kills_during_maintenance_lose_nothing(store, empty):
                 own = BackgroundStore.open(store.path, writable=True)
                 own.add, own.add_change = (announcing(each, writing) for each in (own.add, own.add_change))
                 life = Life(own, absorb_after=60, quiet_period=1)
-                for round in itertools.count(kill):
-                    life.see(
-                        [lit(painted(empty, colour=(round % 2 * 255, 0, 90)), 0.3 + round % 3 / 3, 1)] * 9
-                    )
+                for turn in range(3 * kill, 3 * kill + 8):
+                    # Each in another place, since one that keeps changing is learnt as a screen.
+                    y, x = 15 + 55 * (turn % 4), 15 + 50 * (turn // 4 % 6)
+                    thing = painted(empty, np.s_[y : y + 40, x : x + 35], (255, 0, 255 * (turn // 24)))
+                    life.see([lit(thing, 0.3 + turn % 3 / 3, 1)] * 9)
             finally:
                 os._exit(1)
         os.close(writing)
