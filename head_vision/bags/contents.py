@@ -4,21 +4,23 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from pathlib import PurePosixPath
-from posixpath import commonpath
+
+import numpy as np
 
 from head_core import Head
 from head_core.errors import InputError
 from head_core.head import SHIPPED
 from head_core.settings import nearest
 from head_vision.bags.reader import Recording
+from head_vision.bags.realsense import USUAL_TOLERANCE, Registration, find_registration
 from head_vision.report.frame_results import TRUE_FIGURE, TRUE_OBJECTS
-from head_vision.runtime import convert, topics
+from head_vision.runtime import camera_topics, convert, topics
 from head_vision.runtime import messages as msg
+from head_vision.runtime.camera_topics import Stream
 from head_vision.runtime.topics import Topic
 
-RESULTS = re.compile(r"(^|/)(truth|foreground|segmentation|activity|overlay)/|/rect/image$")
-SIDES = (("left", "right"), ("Left", "Right"), ("infra1", "infra2"), ("cam0", "cam1"))
+RESULTS = re.compile(r"(^|/)(truth|foreground|segmentation|activity|overlay)/")
+CAMERAS = ("camera", "left", "right")
 SEARCHED_STATES = 2000  # joint states, of a topic that other parts of the robot share
 
 
@@ -34,18 +36,10 @@ class Choices:
     depth: str = ""
     joints: str = ""
     camera_pose: str = ""
-
-
-@dataclass(frozen=True)
-class Stream:
-    image: str
-    info: str  # empty: there is no calibration
-    frame: str
-    compressed: bool
-
-    @property
-    def rectified(self) -> bool:
-        return convert.is_rectified(self.image)
+    camera_info: str = ""
+    left_info: str = ""
+    right_info: str = ""
+    images: str = "auto"  # or "raw", or "rectified"
 
 
 @dataclass
@@ -58,6 +52,7 @@ class Contents:
     left: Stream | None = None
     right: Stream | None = None
     depth: Stream | None = None
+    registration: Registration | None = None  # if the depth is from another viewpoint
     joints: str = ""
     corrected: bool = False  # the joints are homed ones
     fixation: str = ""
@@ -92,65 +87,59 @@ class Contents:
 
 def inspect(bag: Recording, choices: Choices) -> Contents:
     pictures, joint_states = bag.topics_of(msg.Image, msg.CompressedImage), bag.topics_of(msg.JointState)
+    infos = bag.topics_of(msg.CameraInfo)
     others = {"joints": joint_states, "camera_pose": bag.topics_of(msg.PoseStamped)}
+    others |= {f"{role}_info": infos for role in CAMERAS}
     for option in ("camera", "left", "right", "depth", *others):
         given, present = vars(choices)[option], others.get(option, pictures)
         if given and given not in present:
             hint = f"; {nearest(given, present)}" if present else ""
             raise InputError(f"--{option.replace('_', '-')}: the bag has no such topic {given!r}{hint}")
-    images = [name for name in pictures if not RESULTS.search(name) or name in vars(choices).values()]
-    infos = [name for name in bag.topics_of(msg.CameraInfo) if not name.endswith("/rect/camera_info")]
+    images = [name for name in pictures if not _is_result(name, bag) or name in vars(choices).values()]
     states = [name for name in joint_states if not RESULTS.search(name)]
     openings = bag.openings(images + states, 2)
-    first = {name: opening[0] for name, opening in openings.items()}
     heads = [Head.load(each) for each in ([choices.head] if choices.head else sorted(SHIPPED.iterdir()))]
     joint_names = {name: _joint_names(bag, name, heads) for name in states}
-    streams = {
-        name: Stream(
-            name,
-            _info_of(name, infos),
-            first[name].header.frame_id,
-            isinstance(first[name], msg.CompressedImage),
-        )
-        for name in images
-        if name in first
-    }
-    depths = [stream for name, stream in streams.items() if _is_depth(name, first[name])]
-    colours = _best_forms([stream for stream in streams.values() if stream not in depths])
+    streams = _streams(bag, {name: openings[name][0] for name in images if name in openings}, choices)
+    named = [vars(choices)[role] for role in CAMERAS]
+    depths = [each for each in camera_topics.depth_streams(streams.values()) if each.image not in named]
+    colours = [each for each in streams.values() if each not in depths and each.image != choices.depth]
 
     found = Contents(choices.head or _recognise(heads, colours, set().union(*joint_names.values())))
     found.unstamped = {name for name, opening in openings.items() if not any(map(convert.stamp_of, opening))}
     head = Head.load(found.head) if found.head else None
     found.rig = (choices.rig or head.profile.narrow) if head else ""
-    pairs = [
-        (left, right)
-        for left in colours
-        for right in colours
-        if any(a in left.image and left.image.replace(a, b) == right.image for a, b in SIDES)
-    ]
-    lefts = [stream for stream in colours if not any(stream is right for _, right in pairs)]
-    if choices.left:
-        pairs = [(left, right) for left, right in pairs if left.image == choices.left]
     if choices.right and not choices.left:
         raise InputError("--right needs --left")
+    rigs = [(rig.left, rig.right) for rig in head.profile.rigs.values() if rig.right] if head else []
+    pairs = camera_topics.stereo_pairs(colours, rigs)
+    if depths and not head:  # with no baseline, they are two depth cameras, such as one on each wrist
+        pairs = [(left, right) for left, right in pairs if left.position != right.position]
+    singles = _of_rig(camera_topics.single_cameras(colours, pairs), head, "")
+    if choices.left:
+        pairs = [(left, right) for left, right in pairs if left.image == choices.left]
 
     found.camera = (
-        streams.get(choices.camera) or _one(_of_rig(lefts, head, ""), found.lacks, "camera", "--camera")
+        streams.get(choices.camera) or _one(singles, found.lacks, "camera", "--camera")
         if not choices.left or choices.camera or head
         else streams[choices.left]
     )
     if choices.right:
         found.left, found.right = streams[choices.left], streams[choices.right]
     elif pairs and not choices.depth:
-        found.left = _one(
-            _of_rig([left for left, _ in pairs], head, found.rig), found.lacks, "pair", "--left"
-        )
-        found.right = dict(pairs).get(found.left) if found.left else None
+        _choose_pair(found, pairs, head)
     else:
-        _choose_depth(found, streams.get(choices.left) or found.camera, streams.get(choices.depth), depths)
-    for role, stream in (("camera", found.camera), ("pair", found.left), ("pair", found.right)):
-        if stream and not stream.info:
-            found.lacks.setdefault(role, f"{stream.image} has no CameraInfo beside it")
+        chosen = streams.get(choices.depth)
+        with_depth = [
+            each
+            for each in camera_topics.best_forms(colours)
+            if any(camera_topics.shares_frame(each, depth) for depth in ([chosen] if chosen else depths))
+        ]
+        colour = streams.get(choices.left) or (
+            with_depth[0] if len(with_depth) == 1 and not choices.camera else found.camera
+        )
+        _choose_depth(bag, found, colour, chosen, depths)
+    _note_unusable_calibrations(found)
 
     wanted = set(head.profile.joints if head else ("pan", "tilt"))
     useful = [name for name in states if wanted & joint_names[name] or name.endswith("head/joint_states")]
@@ -178,34 +167,54 @@ def inspect(bag: Recording, choices: Choices) -> Contents:
     return found
 
 
-def _info_of(image: str, infos: list[str]) -> str:
-    """The CameraInfo in the image's namespace or, as some drivers have it, in one beside it."""
-
-    def shared(info: str) -> int:
-        return len(PurePosixPath(commonpath([f"/{image}", f"/{info}"])).parts)
-
-    depth = len(PurePosixPath("/", image.removesuffix("/compressed").removesuffix("/compressedDepth")).parts)
-    near = [
-        info
-        for info in infos
-        if shared(info) >= min(depth, len(PurePosixPath("/", info).parts)) - 1 - ("/info/" in info)
-    ]
-    return max(near, key=lambda info: (shared(info), -len(info)), default="")
+def _is_result(topic: str, bag: Recording) -> bool:
+    """Cameras have topics in rect/ too. Ours lie beside the pair that they come from, or its disparity."""
+    parent, is_rect = re.subn(r"rect/(image(/compressed)?|camera_info)$", "", topic)
+    beside = tuple(parent + name for name in ("left/", "disparity", "segmentation/"))
+    return bool(RESULTS.search(topic) or (is_rect and any(name.startswith(beside) for name in bag.topics)))
 
 
-def _is_depth(name: str, message: msg.AnyImage) -> bool:
-    layout = message.encoding if isinstance(message, msg.Image) else message.format
-    return layout.startswith(("16UC1", "32FC1")) or (layout == "mono16" and "depth" in name.lower())
+def _streams(bag: Recording, images: dict[str, msg.AnyImage], choices: Choices) -> dict[str, Stream]:
+    given, chosen = vars(choices), {}
+    if choices.images not in ("auto", "raw", "rectified"):
+        raise InputError(f"--images: {nearest(choices.images, ('auto', 'raw', 'rectified'))}")
+    for role in (*CAMERAS, "depth"):
+        if given[role] and given[role] not in images:
+            raise InputError(f"--{role}: no message on {given[role]} can be read")
+        if info := given.get(f"{role}_info"):
+            if not given[role]:
+                raise InputError(f"--{role}-info needs --{role}")
+            chosen[given[role]] = info
+    names = [name for name in bag.topics_of(msg.CameraInfo) if not _is_result(name, bag)]
+    openings = bag.openings({*names, *chosen.values()}, 1)
+    streams = camera_topics.describe(images, {name: each[0] for name, each in openings.items()}, chosen)
+    if choices.images == "auto":
+        return streams
+    return {name: replace(each, rectified=choices.images == "rectified") for name, each in streams.items()}
 
 
-def _best_forms(streams: list[Stream]) -> list[Stream]:
-    """One stream for each camera: raw before rectified, and plain before compressed."""
-    best: dict[str, Stream] = {}
-    for stream in sorted(
-        streams, key=lambda stream: (stream.rectified, stream.compressed, "mono" in stream.image)
-    ):
-        best.setdefault(stream.info or stream.image.removesuffix("/compressed"), stream)
-    return list(best.values())
+def _choose_pair(found: Contents, pairs: list[camera_topics.Pair], head: Head | None) -> None:
+    lefts = camera_topics.best_forms(left for left, _ in pairs)
+    found.left = _one(_of_rig(lefts, head, found.rig), found.lacks, "pair", "--left")
+    if found.left:
+        rights = camera_topics.best_forms(right for left, right in pairs if left is found.left)
+        found.right = _one(rights, found.lacks, "pair", "--left and --right")
+
+
+def _note_unusable_calibrations(found: Contents) -> None:
+    for role in CAMERAS:
+        if (stream := vars(found)[role]) and not stream.info:
+            found.lacks.setdefault(
+                "camera" if role == "camera" else "pair",
+                f"{stream.image} has no CameraInfo beside it that is clearly its own; name the topics with "
+                f"--{role} and --{role}-info",
+            )
+    if (right := found.right) and right.has_foreign_rotation and right.calibration:
+        rotation = right.calibration.r
+        if rotation.any() and not np.allclose(rotation, np.eye(3).ravel()):
+            found.lacks.setdefault(
+                "pair", f"the R of {right.info} is ZED's, which is no rectification; record the rect images"
+            )
 
 
 def _joint_names(bag: Recording, topic: str, heads: list[Head]) -> set[str]:
@@ -252,23 +261,20 @@ def _one(streams: list[Stream], lacks: dict[str, str], role: str, option: str) -
 
 
 def _choose_depth(
-    found: Contents, colour: Stream | None, chosen: Stream | None, depths: list[Stream]
+    bag: Recording, found: Contents, colour: Stream | None, chosen: Stream | None, depths: list[Stream]
 ) -> None:
     if colour is None:
         found.lacks["pair"] = found.lacks["camera"]
         return
-    registered = [
-        depth
-        for depth in depths
-        if "aligned" in depth.image
-        or "registered" in depth.image
-        or (depth.frame == colour.frame and depth.frame.strip("0123456789"))
-    ]
-    if chosen or registered:
-        found.left, found.depth = (
-            colour,
-            chosen or _one(_best_forms(registered), found.lacks, "pair", "--depth"),
-        )
+    registered = camera_topics.registered_to(colour, depths)
+    candidates = [chosen] if chosen else registered or depths
+    if len(candidates) == 1 and (registration := find_registration(bag, colour, candidates[0])):
+        found.left, found.depth, found.registration = colour, candidates[0], registration
+        if registration.skew > USUAL_TOLERANCE:
+            lag = f"{1000 * registration.skew:.0f} ms"
+            bag.notes[f"colour and depth are {lag} apart, so they disagree on whatever moves"] = None
+    elif chosen or registered:
+        found.left, found.depth = colour, chosen or _one(registered, found.lacks, "pair", "--depth")
     elif depths:
         found.lacks["pair"] = (
             f"nothing shows that {depths[0].image} is registered to {colour.image}; if it is, name "

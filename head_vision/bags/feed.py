@@ -8,11 +8,12 @@ import numpy as np
 
 from head_core import Camera, Head
 from head_core.errors import InputError
-from head_vision.bags.contents import Contents, Stream
+from head_vision.bags.contents import Contents
 from head_vision.bags.reader import Recording
 from head_vision.bringup.suite import MEMORY, STEREO
 from head_vision.runtime import convert
 from head_vision.runtime import messages as msg
+from head_vision.runtime.camera_topics import Stream
 from head_vision.runtime.joint_history import JointHistory
 from head_vision.runtime.messages import SECOND, Message
 from head_vision.runtime.node_spec import NodeSpec
@@ -82,7 +83,9 @@ class Feed:
 
     def specs(self, store: Path, settings: Mapping[str, Any]) -> list[NodeSpec]:
         contents = self.contents
-        pair = {"rig": contents.rig, "images": _form(contents.left)}
+        pair: dict[str, Any] = {"rig": contents.rig, "images": _form(contents.left)}
+        if contents.registration:
+            pair["sync_tolerance"] = contents.registration.tolerance
         own: dict[str, dict[str, Any]] = {
             "stereo_disparity": pair,
             **{node: pair | {"source": "depth" if contents.depth else "disparity"} for node in STEREO[1:]},
@@ -121,7 +124,10 @@ class Feed:
             yield "/camera_pose", message
         for name, stream in self.streams.items():
             if topic == stream.image:
-                yield name, message
+                if name == "/depth" and contents.registration and isinstance(message, msg.AnyImage):
+                    yield name, contents.registration.apply(message)
+                else:
+                    yield name, message
             elif isinstance(message, msg.CameraInfo) and topic == stream.info and name != "/depth":
                 yield f"{name.rpartition('/')[0]}/camera_info", message
                 if self.at and stream is contents.left and not self._fixated:

@@ -10,11 +10,12 @@ import numpy as np
 
 from head_core import Camera, Head, InputError
 from head_core.settings import nearest
-from head_vision.bags.contents import Choices, Contents, Stream, inspect
+from head_vision.bags.contents import Choices, Contents, inspect
 from head_vision.bags.reader import Bag, Recording, TopicInfo, parts_of
 from head_vision.bags.sources import open_source
 from head_vision.runtime import convert
 from head_vision.runtime import messages as msg
+from head_vision.runtime.camera_topics import Stream
 from head_vision.runtime.messages import SECOND
 from persistent_bg import BackgroundStore
 

@@ -8,6 +8,8 @@ import typer
 from head_vision.cli import options
 from head_vision.cli.options import Assignments, HeadName, Overwrite, SettingsFile, Topic
 
+InfoTopic = Annotated[str, typer.Option(metavar="TOPIC", help="The CameraInfo of that image topic.")]
+
 
 def simulate(
     bag: Path,
@@ -70,6 +72,12 @@ def replay(
     left: Topic = "",
     right: Topic = "",
     depth: Topic = "",
+    camera_info: InfoTopic = "",
+    left_info: InfoTopic = "",
+    right_info: InfoTopic = "",
+    images: Annotated[
+        str, typer.Option(metavar="auto|raw|rectified", help="`auto`: rectified if the topic says `rect`.")
+    ] = "auto",
     joints: Annotated[str, typer.Option(metavar="TOPIC", help="Joint states to take as homed.")] = "",
     camera_pose: Annotated[
         str,
@@ -100,7 +108,9 @@ def replay(
     from head_vision.bags.footage import FootageOptions
     from head_vision.bags.replay import Run
 
-    choices = Choices(head, rig, camera, left, right, depth, joints, camera_pose)
+    choices = Choices(
+        head, rig, camera, left, right, depth, joints, camera_pose, camera_info, left_info, right_info, images
+    )
     first = Run(
         "",
         bags[0],

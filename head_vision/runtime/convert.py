@@ -1,6 +1,8 @@
 """Between arrays and the standard messages. `to_*` reads a message; the others make one."""
 
+import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -187,19 +189,39 @@ def camera_info(header: msg.Header, camera: Camera) -> msg.CameraInfo:
 def is_rectified(topic: str) -> bool:
     """By image_pipeline's names, such as image_rect_color, and by those that end in rect/image."""
     image = topic.removesuffix("/compressed").removesuffix("/compressedDepth")
-    return "rect" in image.rpartition("/")[2] or f"/{image}".endswith("/rect/image")
+    name = image.rpartition("/")[2].lower()
+    return bool(re.search(r"(?<!un)(?<!di)(?<!cor)rect", name)) or f"/{image}".endswith("/rect/image")
 
 
 def to_camera(info: msg.CameraInfo, rectified: bool = False) -> Camera:
     """The camera of the raw image or, by P, of the rectified one."""
     k, d, r, p = info.k, info.d, info.r, info.p
+    model = "" if len(d) == 0 else info.distortion_model
     if rectified and p[0]:
         k, d, r = np.reshape(p, (3, 4))[:, :3], np.empty(0), np.eye(3)
+        model = ""
     roi = info.roi.x_offset, info.roi.y_offset, info.roi.width, info.roi.height
-    model = "" if len(d) == 0 else info.distortion_model
     return Camera.from_matrices(
         (info.width, info.height), k, d, r, p, model, (info.binning_x, info.binning_y), roi
     )
+
+
+def with_baseline_on_the_right(
+    left: Camera, right: Camera, left_info: msg.CameraInfo
+) -> tuple[Camera, Camera]:
+    """OAK's driver puts the negative P[3] on the left camera, where ROS has it on the right one.
+
+    Swapped calibrations look the same, so this needs OAK's lens model or two equal lenses, and a left frame
+    that is not named as a right one.
+    """
+    is_like_oak = left_info.distortion_model == "rational_polynomial" or replace(left, position=0) == right
+    if (
+        left.position > 0 == right.position
+        and is_like_oak
+        and "right" not in left_info.header.frame_id.lower()
+    ):
+        return replace(left, position=0), replace(right, position=left.position)
+    return left, right
 
 
 def cloud(header: msg.Header, points: np.ndarray, colours: np.ndarray) -> msg.PointCloud2:

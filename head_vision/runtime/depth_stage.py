@@ -21,7 +21,7 @@ class DepthSettings(FrameSettings):
     rig: str = setting("", "The head's camera rig. Empty: its widest.")
     source: Literal["disparity", "depth"] = setting("disparity", "`depth` is for a registered RGB-D camera.")
     sync_tolerance: float = setting(
-        0.015, "Seconds by which the stamps of colour and `depth` may differ.", 0, 0.1
+        0.015, "Seconds by which the stamps of colour and `depth` may differ.", 0, 0.25
     )
     depth_scale: float = setting(
         0.0, "Metres for each unit of `depth`. 0: millimetres in 16 bits, and metres in floats.", 0, 1000

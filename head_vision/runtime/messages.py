@@ -92,6 +92,10 @@ class String(Message, package="std_msgs"):
     data: str = ""
 
 
+class Float32(Message, package="std_msgs"):
+    data: float = 0.0
+
+
 class Float64MultiArray(Message, package="std_msgs"):
     data: np.ndarray = array()
 

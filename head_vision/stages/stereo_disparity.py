@@ -54,9 +54,10 @@ class Stereo(FrameStage[Settings]):
         if not self.has_subscribers(*MATCHED, topics.RECT_IMAGE, topics.RECT_INFO):
             self.state = OK, "nobody reads the results"
             return False
-        cameras = (
+        cameras = convert.with_baseline_on_the_right(
             self._camera(topics.LEFT_IMAGE, topics.LEFT_INFO),
             self._camera(topics.RIGHT_IMAGE, topics.RIGHT_INFO),
+            self.info(topics.LEFT_INFO),
         )
         if self._rig is None or self._rig.cameras != cameras:
             self._rig = StereoRig(
