@@ -38,10 +38,10 @@ class ResultFrames:
 
     def _add_joints(self, state: msg.JointState) -> None:
         self._write_static(state)
-        known = ((self._joints.get(name), angle) for name, angle in convert.to_joints(state).items())
-        self._write(
-            topics.TF, state, [(each.parent, each.child, each.pose(angle)) for each, angle in known if each]
-        )
+        angles = convert.to_joints(state)
+        known = [each for each in self._joints.values() if each.axis is not None and each.driver in angles]
+        placed = [(each.parent, each.child, each.pose(each.angle(angles[each.driver]))) for each in known]
+        self._write(topics.TF, state, placed)
 
     def _add_camera_pose(self, placed: msg.PoseStamped) -> None:
         """The map's frame hangs under the camera's, which has a parent already."""

@@ -54,4 +54,5 @@ class SelfMask:
         if address.startswith("package://"):
             package, _, path = address.removeprefix("package://").partition("/")
             return self._port.share_folder(package) / path
-        return (self._head.folder or Path()) / address.removeprefix("file://")
+        description = (self._head.folder or Path()) / Path(self._head.profile.urdf).expanduser()
+        return description.parent / address.removeprefix("file://")
