@@ -8,12 +8,15 @@ import pytest
 import yaml
 from bag_files import write
 from solids import BASELINE, CAMERA, POSE, box, film
+from whole_robot import CAMERAS, LIFT, LIMIT, NECK, head_folder, joint, robot, true_pose
 
 from head_core import Head
 from head_core.geometry import transform
 from head_vision.bags.reader import Bag
-from head_vision.runtime import convert
+from head_vision.bags.result_frames import ResultFrames
+from head_vision.runtime import convert, topics
 from head_vision.runtime import messages as msg
+from head_vision.runtime.bus import Bus
 from head_vision.runtime.messages import SECOND
 
 JOINTS = {"pan": 0.3, "tilt": 0.7}
@@ -72,3 +75,21 @@ def test_the_layouts_name_the_bags_topics_and_its_tf_places_them(run, tmp_path, 
         "poses": transform(POSE, (0, 0, 1)),
     }
     assert transform(np.linalg.solve(fixed, camera), (0, 0, 1)) == pytest.approx(ahead[known], abs=1e-6)
+
+
+def test_a_mimic_joint_between_the_base_and_the_camera_has_its_frame(tmp_path):
+    mimic = LIMIT + '<mimic joint="head_tilt" multiplier="0.5"/>'
+    linkage = joint("linkage", "revolute", "skull", "face", "0.1 0 0", axis="0 1 0", more=mimic)
+    urdf, frames = robot(LIFT, NECK, linkage, CAMERAS.replace("skull", "face")), {}
+    writer = ResultFrames(
+        Head.load(head_folder(tmp_path, urdf)),
+        "",
+        lambda _, message: frames.update({each.child_frame_id: each for each in message.transforms}),
+    )
+    writer.listen(bus := Bus([]), topics.DISPARITY)
+    angles = {"head_pan": 0.3, "head_tilt": 0.4}
+    bus.publish("/head/joint_states", convert.joint_state(SECOND, angles))
+    bus.settle()
+    root, pose = pose_in_root(frames, "left_optical")
+    assert pose == pytest.approx(true_pose(urdf, "left_optical", root, angles | {"linkage": 0.2}), abs=1e-6)
+    assert root == "torso"
