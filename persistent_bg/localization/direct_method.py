@@ -24,6 +24,7 @@ TRIED = 3  # keyframes against which a pose is refined, before it is given up
 SAME_ZOOM = 0.004  # a zoom that differs from a view's by less is that view's
 # The image may be turned this far, and ten stored views' errors, in a way that no joint turns.
 OFF_AXIS = np.radians(0.4)
+AMBIGUOUS = "the room looks the same in two directions"
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class DirectMethod:
         for candidates in self.prepare().rounds(query.pyramid, self.memory.pose(start)):
             poses = self._verify(candidates, query, start)
             if len(poses) > 1:
-                self.reason = "the room looks the same in two directions"
+                self.reason = AMBIGUOUS
                 return None
             if poses:
                 return poses[0]
