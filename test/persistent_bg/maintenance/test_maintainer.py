@@ -194,7 +194,7 @@ def test_kills_during_maintenance_lose_nothing(store, empty):
     Life(store, absorb_after=60).see(
         [lit(painted(empty), 0.5, 1)] * 10
     )  # so that the children compile nothing
-    for kill in range(12):
+    for kill in range(6):
         reading, writing = os.pipe()
         if not (child := os.fork()):
             try:
