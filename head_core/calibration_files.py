@@ -47,6 +47,7 @@ class Calibration:
     p: np.ndarray = field(default_factory=lambda: np.zeros(12))
     binning: tuple[int, int] = (0, 0)
     roi: tuple[int, int, int, int] = (0, 0, 0, 0)
+    name: str = ""
 
 
 def read_cameras(path: Path, size: Size | None = None, grey: bool = False) -> list[Calibration]:
@@ -179,7 +180,7 @@ def _single(entries: Entries) -> Calibration:
             lens, r=_numbers(entries["rectification_matrix"]), p=_numbers(entries["projection_matrix"])
         )
     binning = _whole(entries.get("binning_x", 0)), _whole(entries.get("binning_y", 0))
-    return replace(lens, binning=binning, roi=(x, y, width, height))
+    return replace(lens, binning=binning, roi=(x, y, width, height), name=str(entries.get("camera_name", "")))
 
 
 def _placed(camera: Calibration, rotation: np.ndarray, position: float) -> Calibration:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 import cv2
 import numpy as np
@@ -18,6 +18,9 @@ from head_core.settings import nearest
 
 MAP_STEP = 0.015  # radians between the points at which a map is exact
 OUTSIDE = -3e4  # a coordinate in no image
+UNTURNED = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
+
+C = TypeVar("C", bound="Camera")
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Camera:
     cy: float
     distortion: tuple[float, ...] = ()
     model: str = "plumb_bob"
-    rectification: tuple[float, ...] = (1, 0, 0, 0, 1, 0, 0, 0, 1)
+    rectification: tuple[float, ...] = UNTURNED
     position: float = 0.0
 
     def __post_init__(self) -> None:
@@ -112,7 +115,8 @@ class Camera:
     ) -> tuple[Self, Self]:
         """From one file of both cameras, or from two. `grey` chooses KITTI's grey pair."""
         first, second = read_pair(Path(left), Path(right or left), size, grey)
-        return cls._from_file(left, first, size), cls._from_file(right or left, second, size)
+        cameras = cls._from_file(left, first, size), cls._from_file(right or left, second, size)
+        return with_baseline_on_the_right(*cameras, first.model, f"{Path(left).name} {first.name}")
 
     @classmethod
     def _from_file(cls, path: str | PathLike[str], read: Calibration, size: Size | None) -> Self:
@@ -212,16 +216,21 @@ class Camera:
         seen = cv2.inRange(across, -0.5, self.width - 0.5) & cv2.inRange(down, -0.5, self.height - 0.5)
         return cv2.remap(image, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), seen > 0
 
-    def resample(self, image: np.ndarray, target: "Camera", blend: bool = True) -> np.ndarray:
-        """This camera's image through another lens, such as its `pinhole`. Do not blend depth or labels."""
-        if (self.pinhole, self.distortion) == (target.pinhole, target.distortion):
+    def resample(
+        self, image: np.ndarray, target: "Camera", blend: bool = True, rotation: np.ndarray | None = None
+    ) -> np.ndarray:
+        """This camera's image through another lens, such as its `pinhole`. Do not blend depth or labels.
+
+        `rotation` is that of `remapping`.
+        """
+        turn = UNTURNED if rotation is None else tuple(rotation.ravel().tolist())
+        if (self.pinhole, self.distortion, turn) == (target.pinhole, target.distortion, UNTURNED):
             return image
+        maps = _lens_maps(self, target, turn)
         if blend:
-            return cv2.remap(
-                image, *_lens_maps(self, target), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-            )
+            return cv2.remap(image, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         unknown = np.nan if image.dtype.kind == "f" else 0
-        return cv2.remap(image, *_lens_maps(self, target), cv2.INTER_NEAREST, borderValue=unknown)
+        return cv2.remap(image, *maps, cv2.INTER_NEAREST, borderValue=unknown)
 
     def _is_in_field(self, points: np.ndarray) -> np.ndarray:
         return np.hypot(points[..., 0], points[..., 1]) < self._widest_ray * points[..., 2]
@@ -247,6 +256,18 @@ class Camera:
         )
 
 
+def with_baseline_on_the_right(left: C, right: C, left_model: str, left_name: str) -> tuple[C, C]:
+    """OAK's driver puts the negative P[3] on the left camera, where ROS has it on the right one.
+
+    Swapped calibrations look the same, so this needs OAK's lens model or two equal lenses, and a left camera
+    whose frame or file is not named as a right one.
+    """
+    is_like_oak = left_model == "rational_polynomial" or replace(left, position=0) == right
+    if left.position > 0 == right.position and is_like_oak and "right" not in left_name.lower():
+        return replace(left, position=0), replace(right, position=left.position)
+    return left, right
+
+
 @lru_cache(4)
-def _lens_maps(source: Camera, target: Camera) -> tuple[np.ndarray, np.ndarray]:
-    return source.remapping(target)
+def _lens_maps(source: Camera, target: Camera, rotation: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
+    return source.remapping(target, np.reshape(rotation, (3, 3)))

@@ -1,6 +1,6 @@
 """The geometry that turns one frame's disparity into metres."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,6 +38,10 @@ class StereoGeometry:
         if given and given.camera.size != self.camera.size:
             raise InputError("the geometry is for another image size than the segmenter's camera")
         return given or self
+
+    def turned(self, rotation: np.ndarray) -> "StereoGeometry":
+        """For images that `rotation` had turned already, from the left optical frame."""
+        return replace(self, rotation=self.rotation @ rotation)
 
     def depth(self, disparity: np.ndarray) -> np.ndarray:
         """Z in the rectified frame, from metric disparity."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from head_core import Camera, Head
+from head_core import Head
 from head_core.errors import InputError
 from head_vision.bags.contents import Contents
 from head_vision.bags.reader import Recording
@@ -131,7 +131,7 @@ class Feed:
             elif isinstance(message, msg.CameraInfo) and topic == stream.info and name != "/depth":
                 yield f"{name.rpartition('/')[0]}/camera_info", message
                 if self.at and stream is contents.left and not self._fixated:
-                    yield self._fixate_pixel(convert.to_camera(message, stream.rectified), self.at)
+                    yield self._fixate_pixel(message, stream.rectified, self.at)
 
     def _vergence_unknown(self) -> str:
         head, contents = self.head, self.contents
@@ -144,10 +144,13 @@ class Feed:
             )
         return ""
 
-    def _fixate_pixel(self, camera: Camera, at: tuple[int, int]) -> tuple[str, Message]:
+    def _fixate_pixel(
+        self, info: msg.CameraInfo, rectified: bool, at: tuple[int, int]
+    ) -> tuple[str, Message]:
+        camera = convert.to_camera(info, rectified)
         if not camera.holds(at):
             raise InputError(f"--at {at[0]} {at[1]} is outside the {camera.width}×{camera.height} image")
-        return self._fixation(0, camera.rays(at))
+        return self._fixation(0, camera.rays(at) @ convert.image_rotation(info, rectified))
 
     def _fixate_at_rest(self, state: msg.JointState) -> Iterator[tuple[str, Message]]:
         names = self.head.profile.joints if self.head else ("pan", "tilt")

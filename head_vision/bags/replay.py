@@ -218,10 +218,12 @@ def _play(
 
 def _listen_for_results(feed: Feed, bus: Bus, collector: Collector) -> None:
     def add_camera(part: Topic[msg.CameraInfo], info: msg.CameraInfo) -> None:
-        """As a calibration whose K and D describe the bag's images, also if those are rectified."""
+        """As a calibration whose K, D and R describe the bag's images, also if those are rectified."""
         with suppress(InputError):  # the stage reports it
-            camera = convert.to_camera(info, bool(feed.contents.left and feed.contents.left.rectified))
-            collector.add(part, convert.camera_info(info.header, camera))
+            rectified = bool(feed.contents.left and feed.contents.left.rectified)
+            described = convert.camera_info(info.header, convert.to_camera(info, rectified))
+            described.r[:] = convert.image_rotation(info, rectified).ravel()
+            collector.add(part, described)
 
     for topic in SCORED:
         from_bag = topic == topics.RECT_INFO and feed.contents.depth

@@ -90,11 +90,12 @@ class Control:
         await self.stage.until(lambda: self.history.newest >= 0, self.patience, topics.HEAD_JOINT_STATES.name)
         return self._homed(self.history.at(self.history.newest), self.head.profile.joints)
 
-    async def camera(self) -> Camera:
-        """The widest rig's left one."""
+    async def camera(self) -> tuple[Camera, np.ndarray]:
+        """The widest rig's left one, and the rotation from its optical frame to that of its images."""
         with self.listening(self._info_topic):
             info = await self.stage.until(lambda: self._info, self.patience, self._info_topic.name)
-        return convert.to_camera(info)
+        rectified = self.stage.settings.images == "rectified"
+        return convert.to_camera(info, rectified), convert.image_rotation(info, rectified)
 
     async def next_frame(
         self, sync: Synchronizer, rig: str, what: str, after: int = 0

@@ -118,9 +118,10 @@ class Inspection:
         with control.listening(*self._view.queues):
             parts, pose = await control.next_frame(self._view, wide, "peripheral depth")
         if self.head.rig().depth:
-            camera = await control.camera()
+            camera, rotation = await control.camera()
             metres = convert.to_depth(parts[topics.DEPTH.under(wide)], control.stage.settings.depth_scale)
-            return DepthView(*depth_to_disparity(metres, camera), camera, pose)
+            disparity, geometry = depth_to_disparity(metres, camera)
+            return DepthView(disparity, geometry.turned(rotation), camera, pose)
         disparity, geometry = results.to_disparity(
             parts[topics.DISPARITY.under(wide)], parts[topics.RECT_INFO.under(wide)]
         )
@@ -130,7 +131,7 @@ class Inspection:
         view = await self.depth()
         if not (camera := view.camera).holds(pixel):
             raise GoalError("bad_request", f"the pixel is outside the {camera.width}×{camera.height} image")
-        if (point := view.point_along(camera.rays(pixel))) is None:
+        if (point := view.point_along(camera.rays(pixel) @ view.geometry.rotation)) is None:
             raise GoalError("no_object", "the peripheral rig has no depth near that pixel")
         return point
 

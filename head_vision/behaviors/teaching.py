@@ -18,7 +18,8 @@ class Teaching:
     async def teach(self, goal: Goal[TeachRequest, TeachFeedback]) -> TeachResult:
         lower, upper = self._sweep_range(goal.request)
         async with self.control.acting(goal):
-            stops = sweep_stops(await self.control.camera(), lower.tolist(), upper.tolist())
+            camera, _ = await self.control.camera()
+            stops = sweep_stops(camera, lower.tolist(), upper.tolist())
             return TeachResult(views=await self._sweep(goal, stops))
 
     def _sweep_range(self, request: TeachRequest) -> tuple[np.ndarray, np.ndarray]:

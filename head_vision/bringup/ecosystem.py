@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from head_core import Head, InputError
-from head_vision.bringup.suite import STEREO, suite_nodes
+from head_vision.bringup.suite import STEREO, images_of, suite_nodes
 from head_vision.ecosystem import wiring
 from head_vision.runtime import topics
 from head_vision.runtime.node_spec import NodeSpec
@@ -40,9 +40,12 @@ def state_publisher(head: Head, namespace: str, parameters: dict[str, Any]) -> N
 
 def bridge_node(head: str, options: dict[str, Any], parameters: dict[str, Any]) -> NodeSpec:
     """It reads the calibrations that the suite's nodes read. `options` are those of `suite_nodes`."""
-    remappings = {}
+    remappings, images = {}, {}
     for spec in suite_nodes(head, STEREO, **options):
+        if spec.parameters.get("source") == "depth":
+            given = (options.get(name) or {} for name in ("cameras", "settings"))
+            images = {"images": images_of(spec.parameters["rig"], *given)}
         for topic in (topics.LEFT_INFO, topics.RECT_INFO):
             if topic.name in spec.remappings:
                 remappings[topic.under(spec.parameters["rig"]).name] = spec.resolve(topic.name)
-    return NodeSpec(wiring.BRIDGE, options["namespace"], {"head": head, **parameters}, remappings)
+    return NodeSpec(wiring.BRIDGE, options["namespace"], {"head": head, **images, **parameters}, remappings)

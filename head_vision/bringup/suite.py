@@ -11,7 +11,7 @@ from typing import Any
 from head_core import Head
 from head_core.errors import InputError
 from head_core.settings import nearest, read_yaml
-from head_vision.runtime import topics
+from head_vision.runtime import convert, topics
 from head_vision.runtime.node_spec import NodeSpec
 from head_vision.runtime.parameters import flatten, nest
 from head_vision.runtime.wiring import NODES
@@ -31,6 +31,14 @@ def camera_topics(name: str, namespace: str, cameras: Mapping[str, str]) -> tupl
     usual = name if name.endswith("/depth") else f"{name}/image_raw"
     image = join(absolute(namespace), cameras.get(name, usual))
     return image, join(image.rpartition("/")[0] or "/", "camera_info")
+
+
+def images_of(rig: str, cameras: Mapping[str, str], settings: Mapping[str, Mapping[str, Any]]) -> str:
+    """Whether a rig's images are "raw" or "rectified", for the nodes that read only their calibration."""
+    for node in STEREO:
+        if (stated := settings.get(node, {}).get("images", "auto")) != "auto":
+            return stated
+    return "rectified" if convert.is_rectified(cameras.get(f"{rig}/left", "")) else "raw"
 
 
 def suite_nodes(
@@ -106,6 +114,7 @@ def suite_nodes(
             "head_behavior",
             "",
             {f"{wide}/left/camera_info": camera(f"{wide}/left")["camera_info"], f"{wide}/depth": depth(wide)},
+            images=images_of(wide, cameras, settings),
             **room,
         ),
         place("motor_bridge"),

@@ -21,7 +21,7 @@ def teach(
     store: Path,
     source: Frames,
     calibration: Annotated[
-        Path | None, typer.Option(help="The camera's ROS calibration file. Default: the bag's, or found.")
+        Path | None, typer.Option(help="The camera's calibration file. Default: the bag's, or found.")
     ] = None,
     head: HeadName = "",
     camera: Topic = "",

@@ -1,12 +1,14 @@
 """What the `background` commands do with a recording. Each says which frames had no answer, and why."""
 
 import csv
+import dataclasses
 import json
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -93,7 +95,11 @@ def teach(
     left_out = Tally()
     with open_source(path, choices) as source, ExitStack() as stack:
         room = stack.enter_context(BackgroundStore.open(store, True, camera=source.camera)) if add else None
-        camera = Camera.load(calibration) if calibration else None if fov else source.camera
+        camera = None if fov else source.camera
+        if calibration:
+            first = next(source.pictures, None)
+            camera = Camera.load(calibration, first.image.shape[1::-1] if first else None)
+            source = dataclasses.replace(source, pictures=chain([first] if first else [], source.pictures))
         by_joints = source.has_joints and (
             room.homed or bool(room.head) if add and room is not None else bool(camera or fov)
         )

@@ -212,7 +212,8 @@ def segment_all(view: View, hints: Hints, chosen: Settings, out: Path) -> str:
     )
     ignore = view.read_mask(hints.ignore) if hints.ignore else None
     scene = segmenter.segment(view.image, view.disparity, geometry=geometry, up=hints.up, ignore=ignore)
-    mapped.add(scene, np.eye(4))
+    if np.isfinite(view.disparity).any():  # the map refuses a frame that shows nothing
+        mapped.add(scene, np.eye(4))
     objects, ids = mapped.objects, np.zeros(256, np.uint8)
     for each in objects:
         ids[each.instance] = each.id

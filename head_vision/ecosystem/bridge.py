@@ -1,6 +1,7 @@
 """The suite in the terms of TF, vision_msgs, MoveIt and control_msgs."""
 
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
@@ -46,6 +47,10 @@ class Settings(StageSettings):
         "A TF frame, such as `odom`, in which to publish `camera_pose` and so to keep the map. Empty: none.",
     )
     mask_robot: bool = setting(True, "Publish the robot's own links on `segmentation/ignore`.")
+    images: Literal["raw", "rectified"] = setting(
+        "raw",
+        "Whether an RGB-D camera's images are rectified already. The launch files set it.",
+    )
     padding: float = setting(0.02, "Metres by which the robot's links are grown in that mask.", 0, 0.2)
 
 
@@ -172,7 +177,9 @@ class Bridge(Stage[Settings]):
             return False
         stamp = convert.stamp_of(info) and convert.stamp_of(info) + convert.exposure_offset(self.robot, rig)
         if (pose := self._camera_pose(rig, stamp)) is not None:
-            self._mask.publish(rig, info, stamp, pose, self.settings.padding)
+            self._mask.publish(
+                rig, info, stamp, pose, self.settings.padding, self.settings.images == "rectified"
+            )
         return pose is not None
 
     def _objects(self) -> dict[str, msg.MappedObject]:

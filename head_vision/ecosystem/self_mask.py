@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from head_core import Head
+from head_core.geometry import rigid
 from head_vision.ecosystem.description import parse_urdf
 from head_vision.ecosystem.link_surfaces import link_surfaces, links_below
 from head_vision.ecosystem.port import NoTransform, TfPort, pose_near
@@ -30,15 +31,18 @@ class SelfMask:
         if faults:
             self._port.log(WARN, f"the robot's mask lacks {len(faults)} of its parts, such as {faults[0]}")
 
-    def publish(self, rig: str, info: msg.CameraInfo, stamp: int, pose: np.ndarray, padding: float) -> None:
+    def publish(
+        self, rig: str, info: msg.CameraInfo, stamp: int, pose: np.ndarray, padding: float, rectified: bool
+    ) -> None:
         """`pose` is the camera's in the base at the exposure, `stamp`. Empty masks are not repeated, so
         that they hide no mask that another node publishes."""
-        placed, from_base, base = {}, np.linalg.inv(pose), self._head.profile.base
+        placed, base = {}, self._head.profile.base
+        from_base = rigid(convert.image_rotation(info, rectified)) @ np.linalg.inv(pose)
         for link, triangles in self._surfaces.items():
             with suppress(NoTransform):
                 placed[link] = from_base @ pose_near(self._port, link, base, stamp), triangles
         self.unplaced = sorted(self._surfaces.keys() - placed.keys())
-        camera = convert.to_camera(info)
+        camera = convert.to_camera(info, rectified)
         depth = robot_depth(placed.values(), camera, padding)
         if depth is not None:
             self._showing.add(rig)

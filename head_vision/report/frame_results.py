@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from active_seg.objects.box import Box
 from head_core import Camera
@@ -89,7 +90,7 @@ class FrameResults:
                 else None
             )
             pictures["segmentation"] = drawing.segmentation(
-                image, self.array(topics.OBJECT_LABELS), box, self._camera().project
+                image, self.array(topics.OBJECT_LABELS), box, self._project
             )
         elif self.has(topics.RECT_IMAGE):
             pictures["segmentation"] = convert.to_rgb(self.parts[topics.RECT_IMAGE])
@@ -121,7 +122,8 @@ class FrameResults:
         truth = self.array(TRUE_OBJECTS)
         mask = self.array(topics.OBJECT_LABELS) == 2
         if self.raw_info is not None:
-            truth = convert.to_camera(self.raw_info).resample(truth, self._camera(), blend=False)
+            rotation = self._rotation() @ convert.image_rotation(self.raw_info, True).T
+            truth = convert.to_camera(self.raw_info).resample(truth, self._camera(), False, rotation)
         if truth.shape != mask.shape:
             raise InputError(f"the true mask has shape {truth.shape}, but the image {mask.shape}")
         scored = truth != UNSCORED
@@ -137,6 +139,12 @@ class FrameResults:
 
     def _camera(self) -> Camera:
         return convert.to_camera(self.parts[topics.RECT_INFO])
+
+    def _rotation(self) -> np.ndarray:
+        return convert.image_rotation(self.parts[topics.RECT_INFO], True)
+
+    def _project(self, points: ArrayLike) -> np.ndarray:
+        return self._camera().project(np.asarray(points) @ self._rotation().T)
 
     def _stereo(self) -> Row:
         if not self.has(topics.DISPARITY):

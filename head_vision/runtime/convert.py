@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -206,22 +205,14 @@ def to_camera(info: msg.CameraInfo, rectified: bool = False) -> Camera:
     )
 
 
-def with_baseline_on_the_right(
-    left: Camera, right: Camera, left_info: msg.CameraInfo
-) -> tuple[Camera, Camera]:
-    """OAK's driver puts the negative P[3] on the left camera, where ROS has it on the right one.
-
-    Swapped calibrations look the same, so this needs OAK's lens model or two equal lenses, and a left frame
-    that is not named as a right one.
-    """
-    is_like_oak = left_info.distortion_model == "rational_polynomial" or replace(left, position=0) == right
-    if (
-        left.position > 0 == right.position
-        and is_like_oak
-        and "right" not in left_info.header.frame_id.lower()
-    ):
-        return replace(left, position=0), replace(right, position=left.position)
-    return left, right
+def image_rotation(info: msg.CameraInfo, rectified: bool) -> np.ndarray:
+    """From the optical frame to that of `to_camera`: a rectified image is turned by R."""
+    if not (rectified and info.p[0] and np.any(info.r)):
+        return np.eye(3)
+    rotation = np.reshape(info.r, (3, 3))
+    if not (np.allclose(rotation @ rotation.T, np.eye(3), atol=1e-2) and np.linalg.det(rotation) > 0):
+        raise InputError("the calibration's R is not a rotation matrix")
+    return rotation
 
 
 def cloud(header: msg.Header, points: np.ndarray, colours: np.ndarray) -> msg.PointCloud2:

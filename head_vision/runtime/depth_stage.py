@@ -64,7 +64,9 @@ class DepthStage(FrameStage[D]):
         image = self.rgb(frame.parts[topics.RECT_IMAGE])
         if self.settings.source == "depth":
             metres = convert.to_depth(frame.parts[topics.DEPTH], self.settings.depth_scale)
-            return from_depth_camera(image, metres, self.camera(topics.RECT_IMAGE, topics.RECT_INFO))
+            colour = topics.RECT_IMAGE, topics.RECT_INFO
+            image, disparity, geometry = from_depth_camera(image, metres, self.camera(*colour))
+            return image, disparity, geometry.turned(self.rotation(*colour))
         head, rig = self.head, self.settings.rig
         error = head.rig(rig).vergence_error if head and head.verging(rig) else 0.0
         return image, *results.to_disparity(

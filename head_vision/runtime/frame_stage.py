@@ -158,6 +158,10 @@ class FrameStage(Stage[F]):
         """The one that describes this topic's images."""
         return convert.to_camera(self.info(info_topic), self.is_rectified(image_topic))
 
+    def rotation(self, image_topic: Topic[msg.AnyImage], info_topic: Topic[msg.CameraInfo]) -> np.ndarray:
+        """From the optical frame to that of `camera`."""
+        return convert.image_rotation(self.info(info_topic), self.is_rectified(image_topic))
+
     def rgb(self, image: msg.AnyImage) -> np.ndarray:
         return convert.to_rgb(image, self._bit_depth)
 

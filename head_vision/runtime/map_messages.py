@@ -13,6 +13,7 @@ from active_seg.objects.scene import Scene
 from active_seg.scene.plane import Plane
 from active_seg.segmentation.observation import Observation
 from active_seg.stereo.geometry import StereoGeometry
+from active_seg.stereo.left_frame import LeftFrame
 from head_core import Camera, InputError
 from head_vision.runtime import convert, results
 from head_vision.runtime import messages as msg
@@ -25,7 +26,28 @@ LETTERS, LINES = 0.02, 0.003  # metres high, and wide
 WHITE = msg.ColorRGBA(1.0, 1.0, 1.0, 1.0)
 
 
+def _unturned(scene: Scene) -> Scene:
+    """The scene of one object as a camera along the optical frame sees it, since the message has no R."""
+    seen, (own,) = scene.observation, scene.objects
+    camera, back = seen.geometry.camera, seen.geometry.rotation.T
+    if np.allclose(back, np.eye(3)):
+        return scene
+    x, y = camera.project(back[:, 2])  # where the old principal point would land
+    frame = LeftFrame(seen.geometry, replace(camera, cx=2 * camera.cx - x, cy=2 * camera.cy - y))
+    target = frame.geometry.camera
+    pixels = target.project(own.points)
+    inside = np.all((pixels >= 0) & (pixels + 1 <= target.size), axis=1)
+    image = camera.resample(seen.image, target, rotation=back)
+    return replace(
+        scene,
+        instances=camera.resample(scene.instances, target, False, back),
+        objects=(replace(own, points=own.points[inside], colours=own.colours[inside]),),
+        observation=Observation(image, frame.disparity(seen.disparity), frame.geometry),
+    )
+
+
 def fixated_view(found: msg.ObjectHypothesis, scene: Scene) -> msg.FixatedView:
+    scene = _unturned(scene)
     observation, (own,) = scene.observation, scene.objects
     geometry, camera = observation.geometry, observation.geometry.camera
     arrays = (

@@ -40,7 +40,7 @@ def to_disparity(
     values = convert.to_array(message.image)
     valid = (values >= max(message.min_disparity, 1e-6)) & (values < np.inf)
     geometry = StereoGeometry(camera.pinhole, float(message.t), vergence_error=vergence_error)
-    return np.where(valid, values, np.float32(np.nan)), geometry
+    return np.where(valid, values, np.float32(np.nan)), geometry.turned(convert.image_rotation(info, True))
 
 
 def hypothesis(

@@ -8,6 +8,7 @@ import numpy as np
 from head_core import Head
 from head_vision.sim.household import Household, Sight
 from head_vision.sim.routine import DAY, HOUR
+from head_vision.sim.scene import with_image_size
 from persistent_bg import BackgroundStore
 from persistent_bg.teaching.sweep import sweep_stops
 
@@ -18,9 +19,7 @@ AIMING_ERROR, ENCODER_ERROR = np.radians(0.3), np.radians(0.05)
 
 
 def small_bisight() -> Head:
-    head = Head.load("bisight")
-    rig = head.rig().model_copy(update={"width": 320, "height": 240})
-    return Head.from_urdf(head.profile.model_copy(update={"rigs": {"peripheral": rig}}), head.urdf)
+    return with_image_size(Head.load("bisight"), 320, 240)
 
 
 def teach(household: Household, head: Head, path: Path) -> BackgroundStore:

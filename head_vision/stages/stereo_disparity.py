@@ -6,6 +6,7 @@ from active_seg import StereoMatcher, StereoRig
 from active_seg.stereo.left_frame import LeftFrame
 from active_seg.stereo.matcher import StereoSettings
 from head_core import Camera, InputError
+from head_core.camera import with_baseline_on_the_right
 from head_core.images import to_grey
 from head_core.settings import setting
 from head_vision.runtime import convert, results, topics, warmup
@@ -54,10 +55,12 @@ class Stereo(FrameStage[Settings]):
         if not self.has_subscribers(*MATCHED, topics.RECT_IMAGE, topics.RECT_INFO):
             self.state = OK, "nobody reads the results"
             return False
-        cameras = convert.with_baseline_on_the_right(
+        info = self.info(topics.LEFT_INFO)
+        cameras = with_baseline_on_the_right(
             self._camera(topics.LEFT_IMAGE, topics.LEFT_INFO),
             self._camera(topics.RIGHT_IMAGE, topics.RIGHT_INFO),
-            self.info(topics.LEFT_INFO),
+            info.distortion_model,
+            info.header.frame_id,
         )
         if self._rig is None or self._rig.cameras != cameras:
             self._rig = StereoRig(
@@ -69,9 +72,12 @@ class Stereo(FrameStage[Settings]):
             )
         left, right = self.rgb(frame.parts[topics.LEFT_IMAGE]), self.rgb(frame.parts[topics.RIGHT_IMAGE])
         pair = self._rig.rectify(to_grey(left), to_grey(right), frame.joints)
-        left_frame = LeftFrame(pair.geometry, cameras[0])
+        # Images that came rectified are turned back, to what the left camera itself saw.
+        turn = self.rotation(topics.LEFT_IMAGE, topics.LEFT_INFO)
+        own = convert.to_camera(info) if info.k[0] and not np.allclose(turn, np.eye(3)) else cameras[0]
+        left_frame = LeftFrame(pair.geometry.turned(turn), own)
         geometry = left_frame.geometry
-        image = cameras[0].resample(left, geometry.camera)
+        image = cameras[0].resample(left, geometry.camera, rotation=turn.T)
 
         port.publish(topics.RECT_INFO, convert.camera_info(header, geometry.camera))
         if self.has_subscribers(topics.RECT_IMAGE):

@@ -149,3 +149,25 @@ def test_spellings_and_padding_leave_the_lens_as_it_is(model, length):
 def test_a_lens_that_would_be_misread_is_refused(model, cause):
     with pytest.raises(InputError, match=cause):
         Camera.from_matrices(SIZE, K[0], [0.1] * 5, np.eye(3), P1, model)
+
+
+@pytest.mark.parametrize(
+    ("file", "name", "model", "positions"),
+    [
+        ("a.yaml", "left", "rational_polynomial", [0, 0.075]),
+        ("a.yaml", "right", "rational_polynomial", [0.075, 0]),
+        ("right.yaml", "camera", "rational_polynomial", [0.075, 0]),
+        ("a.yaml", "camera", "plumb_bob", [0.075, 0]),
+    ],
+)
+def test_only_an_oak_has_its_baseline_on_the_left_camera(tmp_path, file, name, model, positions):
+    for path, focal, shift in ((tmp_path / file, 400, -30), (tmp_path / "b.yaml", 402, 0)):
+        path.write_text(
+            f"camera_name: {name}\ndistortion_model: {model}\n"
+            f"camera_matrix: [{focal}, 0, 320, 0, {focal}, 240, 0, 0, 1]\n"
+            f"distortion_coefficients: {[0.1] * (5 if model == 'plumb_bob' else 8)}\n"
+            "rectification_matrix: [1, 0, 0, 0, 1, 0, 0, 0, 1]\n"
+            f"projection_matrix: [400, 0, 320, {shift}, 0, 400, 240, 0, 0, 0, 1, 0]"
+        )
+    cameras = Camera.load_pair(tmp_path / file, tmp_path / "b.yaml", SIZE)
+    assert [camera.position for camera in cameras] == pytest.approx(positions)

@@ -223,3 +223,23 @@ def test_the_hand_is_masked_while_it_is_in_view(start, tmp_path):
     bench.outside.frames["hand"] = rigid(position=(0, 2, 0))
     look(), look()
     assert len(masks) == 2 and not convert.to_array(masks[-1]).any()
+
+
+def test_a_mesh_beside_the_urdf_is_masked_in_a_rectified_image(start, tmp_path):
+    head, urdf = robot_with_arm(tmp_path / "robot"), tmp_path / "robot/robot.urdf"
+    (tmp_path / "robot/meshes").mkdir()
+    trimesh.creation.box((0.04, 0.1, 0.2)).export(tmp_path / "robot/meshes/hand.stl")
+    urdf.write_text(
+        urdf.read_text().replace('<box size="0.04 0.1 0.2"/>', '<mesh filename="meshes/hand.stl"/>')
+    )
+    bench = start(head, padding=0.0, images="rectified")
+    masks = heard(bench, "/peripheral/segmentation/ignore")
+    bench.ask("move", name=["pan", "tilt"], position=[0.0, 0.0])
+    bench.outside.frames["hand"] = rigid(position=(0, 0, 0.52 - COLUMN))
+    turn = Rotation.from_euler("y", 0.1).as_matrix()
+    info = convert.camera_info(convert.header(bench.stamp), replace(CAMERA, rectification=turn.ravel()))
+    bench.bus.publish("/peripheral/rect/camera_info", info)
+    bench.tick()
+    rows, columns = np.nonzero(convert.to_array(masks[-1]))
+    assert (columns.mean(), rows.mean()) == pytest.approx(CAMERA.project(turn[:, 2]), abs=2)
+    assert np.ptp(rows) == pytest.approx(CAMERA.fy * 0.2 / 0.55, abs=3)

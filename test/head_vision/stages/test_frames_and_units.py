@@ -8,12 +8,15 @@ import cv2
 import numpy as np
 import pytest
 from bag_files import write
-from requests_by_name import build
+from head_bench import Bench
+from requests_by_name import build, send
 
 from head_core import Camera, Head
 from head_core.gaze import look_at
+from head_core.geometry import transform
 from head_vision import files
-from head_vision.runtime import convert
+from head_vision.bringup.suite import suite_nodes
+from head_vision.runtime import convert, map_messages, topics
 from head_vision.runtime import messages as msg
 from head_vision.runtime.bus import Bus
 from head_vision.runtime.node_spec import NodeSpec
@@ -86,14 +89,21 @@ def wall_at_one_metre(texture, name="image_raw", encode=lambda image: image, enc
 
 
 def test_a_node_does_not_rectify_images_again(texture):
+    turns = {"left": cv2.Rodrigues(np.array([0.02, 0.08, 0.03]))[0], "right": np.eye(3)}
+
     def raw_lens(side):
-        turn = cv2.Rodrigues(np.array([0, 0.03 if side == "left" else -0.03, 0]))[0]
+        turn = turns[side]
         return {"k": [230, 0, 110, 0, 230, 85, 0, 0, 1], "d": [-0.2, 0, 0, 0, 0], "r": turn.ravel()}
 
     remappings = {f"{side}/image_raw": f"{side}/image_rect" for side in ("left", "right")}
     inputs = wall_at_one_metre(texture, "image_rect", raw_lens=raw_lens)
-    heard, _ = run_node(NodeSpec("stereo_disparity", "/", {}, remappings), inputs, ["depth"])
-    assert np.nanpercentile(convert.to_array(heard["depth"]), (5, 95)) == pytest.approx(1, abs=0.01)
+    heard, _ = run_node(NodeSpec("stereo_disparity", "/", {}, remappings), inputs, ["points2", "rect/image"])
+    points = convert.to_points(heard["points2"]) @ turns["left"].T  # in the rectified frame
+    assert np.nanpercentile(points[:, 2], (5, 95)) == pytest.approx(1, abs=0.01)
+    known = np.isfinite(points[:, 2])
+    pixels = (200 * points[known, :2] / points[known, 2:] + (119.5, 79.5)).astype(np.float32)
+    painted = cv2.remap(texture(240, 160), pixels[None, :9999], None, cv2.INTER_LINEAR)[0].astype(int)
+    assert np.median(np.abs(convert.to_rgb(heard["rect/image"]).reshape(-1, 3)[known][:9999] - painted)) <= 1
 
 
 @pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
@@ -163,6 +173,86 @@ def test_replay_undistorts_a_depth_camera(run, tmp_path):
     assert run("replay", write(tmp_path / "bag", records), "--at", *at, "--out", tmp_path / "out") is None
     (row,) = csv.DictReader((tmp_path / "out/frames.csv").read_text().splitlines())
     assert [float(row[f"object_{axis}_m"]) for axis in "xyz"] == pytest.approx(CARD, abs=0.003)
+
+
+TURN = cv2.Rodrigues(np.array([0.05, -0.08, 0.02]))[0]  # R, which moves the card by 8 cm
+
+
+def rectified_card():
+    """BARREL's calibration, and images of a card that is at CARD in the optical frame."""
+    ideal = Camera(320, 240, 230, 230, 150, 125)
+    info = replace(
+        convert.camera_info(msg.Header(), BARREL),
+        r=TURN.ravel(),
+        p=convert.camera_info(msg.Header(), ideal).p,
+    )
+    x, y, z = centre = TURN @ CARD
+    on_card = np.all(np.abs(ideal.all_rays() * z - (x, y, z))[..., :2] < 0.05, axis=2)
+    colour = np.where(on_card[..., None], np.uint8([200, 40, 40]), np.uint8([90, 90, 120]))
+    return info, colour, np.where(on_card, z, 2.5).astype(np.float32), ideal.project(centre)
+
+
+def test_a_rectified_depth_camera_gives_metres_in_the_optical_frame():
+    info, colour, depth, _ = rectified_card()
+    inputs = [("rect/camera_info", info), ("fixation", build(msg.Fixation, {"point": convert.point(CARD)}))]
+    with Bus() as bus:
+        bus.add(NodeSpec("fixation_segmentation", "/", {"source": "depth"}))
+        bus.listen(f"/{topics.FIXATED_VIEW}", (views := []).append)
+        for stamp in range(SECOND, 7 * SECOND, SECOND):
+            images = ("rect/image", image_message(colour, stamp)), ("depth", image_message(depth, stamp))
+            for topic, message in (*(inputs if stamp == SECOND else ()), *images):
+                bus.publish(f"/{topic}", message)
+            bus.settle()
+    assert convert.to_vector(views[0].object.centroid) == pytest.approx(CARD, abs=0.003)
+    scene = map_messages.to_scene(views[0])
+    cloud = scene.observation.geometry.cloud(scene.observation.disparity)
+    assert np.nanmedian(cloud[scene.instances > 0], axis=0) == pytest.approx(CARD, abs=0.004)
+
+
+def test_replay_takes_a_pixel_of_a_rectified_image(run, tmp_path):
+    info, colour, depth, at = rectified_card()
+    records = [
+        ("/color/camera_info", SECOND, info),
+        ("/color/image_rect", SECOND, image_message(colour)),
+        ("/aligned_depth_to_color/image_raw", SECOND, image_message(depth)),
+    ]
+    bag = write(tmp_path / "bag", records)
+    assert run("replay", bag, "--at", *at.astype(int), "--out", tmp_path / "out") is None
+    (row,) = csv.DictReader((tmp_path / "out/frames.csv").read_text().splitlines())
+    assert [float(row[f"object_{axis}_m"]) for axis in "xyz"] == pytest.approx(CARD, abs=0.003)
+
+
+def test_segment_object_takes_a_pixel_of_a_rectified_image():
+    info, _, depth, at = rectified_card()
+    (spec,) = suite_nodes("rgbd", ["head_behavior"], cameras={"peripheral/left": "/color/image_rect"})
+    bench = Bench("rgbd").home()
+    bench.ask("move", name=["pan", "tilt"], position=[0.0, 0.0])
+    bench.bus.add(spec)
+    send(bench.bus, "segment_object", {"use_pixel": True, "pixel": at})
+    for _ in range(100):
+        bench.bus.publish("/color/camera_info", info)
+        bench.bus.publish("/peripheral/depth", image_message(depth, bench.stamp))
+        bench.tick()
+    true = transform(bench.head.pose("camera_optical", {"pan": 0, "tilt": 0}), CARD)
+    assert convert.to_vector(bench.fixations[-1].point) == pytest.approx(true, abs=0.003)
+
+
+def test_a_frame_without_depth_is_an_empty_scene(run, texture, tmp_path):
+    files.write_image(image := tmp_path / "colour.png", texture(160, 120))
+    np.save(depth := tmp_path / "depth.npy", np.zeros((120, 160), np.float32))
+    assert run("segment", image, "--depth", depth, "--focal", 130, "--all", "--out", tmp_path / "out") is None
+    assert not files.read_image(tmp_path / "out/instances.png").any()
+
+
+def test_teaching_takes_the_image_size_from_the_frames(run, tripod, tmp_path):
+    (tmp_path / "frames").mkdir()
+    files.write_image(tmp_path / "frames/0.png", tripod.look(0, 0))
+    (lens := tmp_path / "lens.yaml").write_text(f"K: {tripod.camera.matrix.tolist()}\nD: [0, 0, 0, 0, 0]")
+    assert (
+        run("background", "teach", tmp_path / "room.db", tmp_path / "frames", "--calibration", lens) is None
+    )
+    with BackgroundStore.open(tmp_path / "room.db") as store:
+        assert store.camera == tripod.camera and len(store.records()) == 1
 
 
 def test_a_wrong_unit_is_named(run, texture, tmp_path):
