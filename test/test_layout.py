@@ -92,7 +92,7 @@ def test_the_stages_folder_holds_one_file_for_each_node():
 
 
 @pytest.mark.parametrize("head", ["armar3", "bisight"])
-@pytest.mark.parametrize("node", sorted(NODES.keys() - {"motor_bridge"}))
+@pytest.mark.parametrize("node", sorted(NODES.keys() - {"motor_bridge", "image_splitter"}))
 def test_a_stage_subscribes_and_serves_as_the_wiring_table_says(head, node):
     with Bus() as bus:
         host = bus.add(suite_nodes(head, [node])[0])

@@ -1,11 +1,8 @@
 """Finds the cameras, the calibration and the joints in a bag."""
 
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
-
-import numpy as np
 
 from head_core import Head
 from head_core.errors import InputError
@@ -16,10 +13,9 @@ from head_vision.bags.realsense import USUAL_TOLERANCE, Registration, find_regis
 from head_vision.report.frame_results import TRUE_FIGURE, TRUE_OBJECTS
 from head_vision.runtime import camera_topics, convert, topics
 from head_vision.runtime import messages as msg
-from head_vision.runtime.camera_topics import Stream
+from head_vision.runtime.camera_topics import RESULTS, Stream, is_result, of_rig
 from head_vision.runtime.topics import Topic
 
-RESULTS = re.compile(r"(^|/)(truth|foreground|segmentation|activity|overlay)/")
 CAMERAS = ("camera", "left", "right")
 SEARCHED_STATES = 2000  # joint states, of a topic that other parts of the robot share
 
@@ -95,7 +91,7 @@ def inspect(bag: Recording, choices: Choices) -> Contents:
         if given and given not in present:
             hint = f"; {nearest(given, present)}" if present else ""
             raise InputError(f"--{option.replace('_', '-')}: the bag has no such topic {given!r}{hint}")
-    images = [name for name in pictures if not _is_result(name, bag) or name in vars(choices).values()]
+    images = [name for name in pictures if not is_result(name, bag.topics) or name in vars(choices).values()]
     states = [name for name in joint_states if not RESULTS.search(name)]
     openings = bag.openings(images + states, 2)
     heads = [Head.load(each) for each in ([choices.head] if choices.head else sorted(SHIPPED.iterdir()))]
@@ -111,11 +107,10 @@ def inspect(bag: Recording, choices: Choices) -> Contents:
     found.rig = (choices.rig or head.profile.narrow) if head else ""
     if choices.right and not choices.left:
         raise InputError("--right needs --left")
-    rigs = [(rig.left, rig.right) for rig in head.profile.rigs.values() if rig.right] if head else []
-    pairs = camera_topics.stereo_pairs(colours, rigs)
+    pairs = camera_topics.stereo_pairs(colours, camera_topics.paired_frames(head))
     if depths and not head:  # with no baseline, they are two depth cameras, such as one on each wrist
         pairs = [(left, right) for left, right in pairs if left.position != right.position]
-    singles = _of_rig(camera_topics.single_cameras(colours, pairs), head, "")
+    singles = of_rig(camera_topics.single_cameras(colours, pairs), head, "")
     if choices.left:
         pairs = [(left, right) for left, right in pairs if left.image == choices.left]
 
@@ -130,11 +125,9 @@ def inspect(bag: Recording, choices: Choices) -> Contents:
         _choose_pair(found, pairs, head)
     else:
         chosen = streams.get(choices.depth)
-        with_depth = [
-            each
-            for each in camera_topics.best_forms(colours)
-            if any(camera_topics.shares_frame(each, depth) for depth in ([chosen] if chosen else depths))
-        ]
+        with_depth = camera_topics.with_depth(
+            camera_topics.best_forms(colours), [chosen] if chosen else depths
+        )
         colour = streams.get(choices.left) or (
             with_depth[0] if len(with_depth) == 1 and not choices.camera else found.camera
         )
@@ -167,13 +160,6 @@ def inspect(bag: Recording, choices: Choices) -> Contents:
     return found
 
 
-def _is_result(topic: str, bag: Recording) -> bool:
-    """Cameras have topics in rect/ too. Ours lie beside the pair that they come from, or its disparity."""
-    parent, is_rect = re.subn(r"rect/(image(/compressed)?|camera_info)$", "", topic)
-    beside = tuple(parent + name for name in ("left/", "disparity", "segmentation/"))
-    return bool(RESULTS.search(topic) or (is_rect and any(name.startswith(beside) for name in bag.topics)))
-
-
 def _streams(bag: Recording, images: dict[str, msg.AnyImage], choices: Choices) -> dict[str, Stream]:
     given, chosen = vars(choices), {}
     if choices.images not in ("auto", "raw", "rectified"):
@@ -185,7 +171,7 @@ def _streams(bag: Recording, images: dict[str, msg.AnyImage], choices: Choices) 
             if not given[role]:
                 raise InputError(f"--{role}-info needs --{role}")
             chosen[given[role]] = info
-    names = [name for name in bag.topics_of(msg.CameraInfo) if not _is_result(name, bag)]
+    names = [name for name in bag.topics_of(msg.CameraInfo) if not is_result(name, bag.topics)]
     openings = bag.openings({*names, *chosen.values()}, 1)
     streams = camera_topics.describe(images, {name: each[0] for name, each in openings.items()}, chosen)
     if choices.images == "auto":
@@ -195,7 +181,7 @@ def _streams(bag: Recording, images: dict[str, msg.AnyImage], choices: Choices) 
 
 def _choose_pair(found: Contents, pairs: list[camera_topics.Pair], head: Head | None) -> None:
     lefts = camera_topics.best_forms(left for left, _ in pairs)
-    found.left = _one(_of_rig(lefts, head, found.rig), found.lacks, "pair", "--left")
+    found.left = _one(of_rig(lefts, head, found.rig), found.lacks, "pair", "--left")
     if found.left:
         rights = camera_topics.best_forms(right for left, right in pairs if left is found.left)
         found.right = _one(rights, found.lacks, "pair", "--left and --right")
@@ -209,12 +195,8 @@ def _note_unusable_calibrations(found: Contents) -> None:
                 f"{stream.image} has no CameraInfo beside it that is clearly its own; name the topics with "
                 f"--{role} and --{role}-info",
             )
-    if (right := found.right) and right.has_foreign_rotation and right.calibration:
-        rotation = right.calibration.r
-        if rotation.any() and not np.allclose(rotation, np.eye(3).ravel()):
-            found.lacks.setdefault(
-                "pair", f"the R of {right.info} is ZED's, which is no rectification; record the rect images"
-            )
+    if found.right and (reason := camera_topics.why_not_rectifiable(found.right)):
+        found.lacks.setdefault("pair", reason)
 
 
 def _joint_names(bag: Recording, topic: str, heads: list[Head]) -> set[str]:
@@ -238,16 +220,6 @@ def _recognise(shipped: list[Head], streams: list[Stream], joints: set[str]) -> 
         ):
             return head.folder.name if head.folder else ""
     return ""
-
-
-def _of_rig(streams: list[Stream], head: Head | None, rig: str) -> list[Stream]:
-    """Those of a rig, by their frame or their name, if any are."""
-    if head is None:
-        return streams
-    name = rig or head.profile.wide
-    return [
-        stream for stream in streams if stream.frame == head.rig(name).left or f"/{name}/" in stream.image
-    ] or streams
 
 
 def _one(streams: list[Stream], lacks: dict[str, str], role: str, option: str) -> Stream | None:

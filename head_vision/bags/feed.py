@@ -86,9 +86,11 @@ class Feed:
         pair: dict[str, Any] = {"rig": contents.rig, "images": _form(contents.left)}
         if contents.registration:
             pair["sync_tolerance"] = contents.registration.tolerance
+        # `inspect` has settled whether the depth is registered.
+        source = {"source": "depth" if contents.depth else "disparity", "assume_registered": True}
         own: dict[str, dict[str, Any]] = {
             "stereo_disparity": pair,
-            **{node: pair | {"source": "depth" if contents.depth else "disparity"} for node in STEREO[1:]},
+            **dict.fromkeys(STEREO[1:], pair | source),
             **{node: {"store": str(store), "images": _form(contents.camera)} for node in MEMORY},
         }
         camera = {"image_raw": "/camera/image_raw", "camera_info": "/camera/camera_info"}

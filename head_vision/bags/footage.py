@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from head_core.settings import nearest
 from head_vision.bags.contents import Choices, Contents, inspect
 from head_vision.bags.reader import Bag, Recording, TopicInfo, parts_of
 from head_vision.bags.sources import open_source
+from head_vision.bags.split_recording import SplitRecording
 from head_vision.runtime import convert
 from head_vision.runtime import messages as msg
 from head_vision.runtime.camera_topics import Stream
@@ -62,7 +63,8 @@ class Footage(Recording):
             except InputError as error:
                 self.notes[f"the frames were read only as far as this: {error}"] = None
 
-    def contents(self, choices: Choices, taught_with: Head) -> Contents:
+    def missing_joints(self, taught_with: Head) -> dict[str, str]:
+        """As `Contents.lacks`."""
         joints = self.options.joints
         for name, angle in joints.items():
             if self.camera and name not in taught_with.profile.joints:
@@ -71,11 +73,15 @@ class Footage(Recording):
                 )
             if not np.isfinite(angle):
                 raise InputError(f"--joint: the angle of {name} is {angle}")
-        lacks = {"pair": "a video or a folder has one camera and no depth"}
         if missing := [
             name for name in taught_with.carriers if name not in (*taught_with.profile.solved, *joints)
         ]:
-            lacks["camera"] = f"the angle of joint {missing[0]!r} is missing; give it with --joint"
+            return {"camera": f"the angle of joint {missing[0]!r} is missing; give it with --joint"}
+        return {}
+
+    def contents(self, choices: Choices, taught_with: Head) -> Contents:
+        joints = self.options.joints
+        lacks = {"pair": "a video or a folder has one camera and no depth"} | self.missing_joints(taught_with)
         if self.camera and self.size != self.camera.size:
             seen, taught = ("×".join(map(str, size)) for size in (self.size, self.camera.size))
             lacks["camera"] = f"the frames are {seen}, but the store was taught at {taught}"
@@ -89,18 +95,35 @@ class Footage(Recording):
 
 @contextmanager
 def open_recording(
-    path: Path, choices: Choices, store: Path | None, options: FootageOptions
+    path: Path,
+    choices: Choices,
+    store: Path | None,
+    options: FootageOptions,
+    side_by_side: tuple[Path, Path] | None = None,
 ) -> Iterator[tuple[Recording, Contents]]:
-    """A bag, or else a video or a folder, which is taken to come from the store's camera."""
+    """A bag, or else a video or a folder, which is taken to come from the store's camera.
+
+    `side_by_side` is the calibration of the halves, if each image holds a pair.
+    """
     if parts_of(path):
         with Bag(path) as bag:
             if options != FootageOptions():
                 bag.notes["--joint and --frame-rate are not used, since a bag has its own"] = None
-            yield bag, inspect(bag, choices)
+            yield _split(bag, choices, side_by_side) if side_by_side else (bag, inspect(bag, choices))
         return
     camera, head = None, None
     if store:
         with BackgroundStore.open(store) as room:
             camera, head = room.camera, room.head
     footage = Footage(path, camera, options)
-    yield footage, footage.contents(choices, head or Head.pan_tilt())
+    if not side_by_side:
+        yield footage, footage.contents(choices, head or Head.pan_tilt())
+        return
+    lacks = footage.missing_joints(Head.load(choices.head) if choices.head else head or Head.pan_tilt())
+    halves, contents = _split(footage, replace(choices, joints=JOINTS * bool(options.joints)), side_by_side)
+    yield halves, replace(contents, lacks=contents.lacks | lacks)
+
+
+def _split(whole: Recording, choices: Choices, calibration: tuple[Path, Path]) -> tuple[Recording, Contents]:
+    halves = SplitRecording(whole, choices, calibration)
+    return halves, inspect(halves, halves.choices)

@@ -76,6 +76,7 @@ class Run:
     video: bool = True
     cloud: bool = False
     footage: FootageOptions = field(default_factory=FootageOptions)
+    side_by_side: tuple[Path, Path] | None = None  # the calibration of the halves
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def replay(
     run: Run, say: Callable[[str], None] = lambda _: None, progress: Callable[[float], None] = lambda _: None
 ) -> Outcome:
     """If no frame could be processed, the summary's `problem` says why."""
-    with open_recording(run.bag, run.choices, run.store, run.footage) as (bag, contents):
+    with open_recording(run.bag, run.choices, run.store, run.footage, run.side_by_side) as (bag, contents):
         feed = Feed(bag, contents, run.store is not None, run.at)
         holds = [f"{name} ({topic.type}, {topic.count} messages)" for name, topic in bag.topics.items()]
         summary: dict[str, Any] = {

@@ -2,6 +2,7 @@
 
 import atexit
 import shutil
+import subprocess
 from collections.abc import Callable, Collection
 from pathlib import Path
 from posixpath import join
@@ -15,15 +16,24 @@ from launch_ros.actions import Node
 from head_core import Head
 from head_core.errors import InputError
 from head_vision.bringup import ecosystem, interpreter, parent_launch
+from head_vision.bringup.cameras import check_parts, named_parts, parse_cameras, searched_namespaces
 from head_vision.bringup.environment import private_environment, transport_environment
 from head_vision.bringup.layouts import live_layout
 from head_vision.bringup.parent_launch import Parent
 from head_vision.bringup.ros2_control import BROADCASTER, MANAGER, Control
-from head_vision.bringup.suite import MEMORY, MOTION, STEREO, simulation_nodes, suite_nodes, visualizer_node
+from head_vision.bringup.suite import (
+    MEMORY,
+    MOTION,
+    SPLITTER,
+    STEREO,
+    simulation_nodes,
+    suite_nodes,
+    visualizer_node,
+)
 from head_vision.bringup.user_parameters import UserParameters
 from head_vision.ecosystem.wiring import BRIDGE, RELAY
 from head_vision.runtime.node_spec import NodeSpec
-from head_vision.runtime.parameters import flatten, pairs
+from head_vision.runtime.parameters import flatten
 from launch import LaunchContext, LaunchDescription
 
 COMMON = {
@@ -36,7 +46,7 @@ COMMON = {
     "nodes": ("", "The nodes to start, with commas. Default: all."),
     "cameras": (
         "",
-        "Image topics, as peripheral/left=/my/left/image_raw,peripheral/right=..., or peripheral/depth=...",
+        "auto, a driver's namespace, or topics as RIG/left=/my/left/image_raw,RIG/right=...",
     ),
     "image_transport": ("raw", "raw or compressed."),
     "settings": ("", "A ROS parameter file, or a YAML file of parameters right under each node's name."),
@@ -45,7 +55,8 @@ COMMON = {
 }
 PRIVATE = {"domain": ("", "ROS_DOMAIN_ID on this computer alone. Default: a free choice from 64 to 95.")}
 BESIDE_THE_SUITE = ("visualizer", BRIDGE)
-RETURNING = (*STEREO, *MEMORY, BRIDGE, RELAY)  # these come back when they die; none of them holds the head
+PERCEPTION = (SPLITTER, *STEREO, *MEMORY)
+RETURNING = (*PERCEPTION, BRIDGE, RELAY)  # these come back when they die; none of them holds the head
 
 
 def robot() -> LaunchDescription:
@@ -84,6 +95,7 @@ class Launch:
         self.given, self.parent, self.top = given, parent, parent.namespace
         self.head = Head.load(given["head"])
         self.named = [name.strip() for name in given["nodes"].split(",") if name.strip()]
+        self.cameras = parse_cameras(given["cameras"])
         self.parameters = UserParameters(parent.parameters, given["settings"])
 
     def flag(self, name: str) -> bool:
@@ -94,14 +106,33 @@ class Launch:
     def nodes(self, usual: Collection[str]) -> list[str]:
         return [name for name in self.named or usual if name not in BESIDE_THE_SUITE]
 
+    def find_cameras(self) -> list:
+        """Listens, if `cameras` asks for a search. Another process does, so that this one joins no graph."""
+        given, named = self.given, named_parts(self.head, self.cameras)
+        check_parts(self.head, named)
+        if not searched_namespaces(self.head, self.top, self.cameras):
+            self.cameras = named
+            return []
+        arguments = given["head"], self.top, given["cameras"], given["image_transport"]
+        finder = subprocess.run(
+            [interpreter.executable(), "-m", "head_vision.nodes.camera_finder", *arguments],
+            capture_output=True,
+            text=True,
+        )
+        if finder.returncode:
+            raise InputError(f"cameras: {finder.stderr.strip()}")
+        found = finder.stdout.splitlines()[-1]  # DDS may print before it
+        self.cameras = parse_cameras(found)
+        return [LogInfo(msg=f"found cameras:={found}")]
+
     def options(self, store: str, own: dict[str, dict[str, Any]]) -> dict[str, Any]:
         """For `suite_nodes`."""
         transport = self.given["image_transport"]
-        usual = {node: {"image_transport": transport} for node in STEREO + MEMORY if transport != "raw"}
+        usual = {node: {"image_transport": transport} for node in PERCEPTION if transport != "raw"}
         return {
             "namespace": self.top,
             "store": store,
-            "cameras": pairs([each for each in self.given["cameras"].split(",") if each]),
+            "cameras": self.cameras,
             "settings": usual | own,
         }
 
@@ -170,7 +201,7 @@ def _describe(own: dict[str, tuple[Any, str]], start: Callable[[Launch], list]) 
 
 def _robot(launch: Launch) -> list:
     given, hardware = launch.given, launch.given["hardware"]
-    nodes = launch.nodes(STEREO + MEMORY + MOTION + ("motor_bridge",) * bool(given["motors"]))
+    nodes = launch.nodes(PERCEPTION + MOTION + ("motor_bridge",) * bool(given["motors"]))
     if hardware != "mock" and "head_driver" in nodes and not launch.head.profile.limits_confirmed:
         raise InputError(
             "this head's limits are assumed: check the URDF's on the real head, then set "
@@ -182,13 +213,13 @@ def _robot(launch: Launch) -> list:
         "head_driver": {"allow_assumed_limits": hardware == "mock", "watch_hardware": hardware == "topic"},
         "motor_bridge": {"motors": given["motors"]},
     }
+    opening = [*launch.find_cameras(), *_environment(transport_environment())]
     specs = suite_nodes(given["head"], nodes, **launch.options(given["store"], own))
-    environment = _environment(transport_environment())
     if hardware == "existing":
-        return [*environment, *launch.suite(specs, has_clock=False)]
+        return [*opening, *launch.suite(specs, has_clock=False)]
     control = Control(launch.head, hardware, launch.top)
     managed = _controller_manager(launch, control) if "head_driver" in nodes else []
-    return [*environment, *launch.suite(specs, has_clock=False, wire=control.connect), *managed]
+    return [*opening, *launch.suite(specs, has_clock=False, wire=control.connect), *managed]
 
 
 def _controller_manager(launch: Launch, control: Control) -> list:
@@ -248,8 +279,8 @@ def _sim(launch: Launch) -> list:
 
 
 def _replay(launch: Launch) -> list:
-    given, nodes = launch.given, launch.nodes(STEREO + MEMORY)
-    if moving := set(nodes) - set(STEREO + MEMORY):
+    given, nodes = launch.given, launch.nodes(PERCEPTION)
+    if moving := set(nodes) - set(PERCEPTION):
         raise InputError(f"a replay never starts {', '.join(sorted(moving))}")
     copy = _scratch() / "room.db"
     if given["store"]:

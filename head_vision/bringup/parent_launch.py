@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import yaml
 
+from head_vision.bringup.cameras import absolute
 from head_vision.bringup.parameter_files import Section, read_parameters, sections
-from head_vision.bringup.suite import absolute
 from head_vision.runtime.node_spec import NodeSpec
 
 # The launch configurations in which launch_ros keeps PushRosNamespace, SetRemap and SetParameter.

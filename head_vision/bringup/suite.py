@@ -11,26 +11,24 @@ from typing import Any
 from head_core import Head
 from head_core.errors import InputError
 from head_core.settings import nearest, read_yaml
+from head_vision.bringup.cameras import (
+    CALIBRATIONS,
+    SIDE_BY_SIDE,
+    absolute,
+    check_parts,
+    image_and_info,
+    is_side_by_side,
+)
 from head_vision.runtime import convert, topics
 from head_vision.runtime.node_spec import NodeSpec
 from head_vision.runtime.parameters import flatten, nest
 from head_vision.runtime.wiring import NODES
 
 CONFIG = Path(__file__).parent.parent / "config"
+SPLITTER = "image_splitter"  # only for a rig whose camera is side by side
 STEREO = ("stereo_disparity", "fixation_segmentation", "object_map")
 MEMORY = ("pan_tilt_localization", "foreground_detection", "activity_map")
 MOTION = ("head_driver", "head_behavior")
-
-
-def absolute(namespace: str) -> str:
-    return join("/", namespace.strip("/"))
-
-
-def camera_topics(name: str, namespace: str, cameras: Mapping[str, str]) -> tuple[str, str]:
-    """The image and the camera_info of a camera such as "peripheral/left", or of "RIG/depth"."""
-    usual = name if name.endswith("/depth") else f"{name}/image_raw"
-    image = join(absolute(namespace), cameras.get(name, usual))
-    return image, join(image.rpartition("/")[0] or "/", "camera_info")
 
 
 def images_of(rig: str, cameras: Mapping[str, str], settings: Mapping[str, Mapping[str, Any]]) -> str:
@@ -43,7 +41,7 @@ def images_of(rig: str, cameras: Mapping[str, str], settings: Mapping[str, Mappi
 
 def suite_nodes(
     head: str,
-    nodes: Collection[str] = STEREO + MEMORY + MOTION,
+    nodes: Collection[str] = (SPLITTER, *STEREO, *MEMORY, *MOTION),
     *,
     namespace: str = "/",
     store: str = "",
@@ -51,19 +49,20 @@ def suite_nodes(
     settings: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> list[NodeSpec]:
     """`cameras` gives the image topic of a camera such as "peripheral/left", if it is not CAMERA/image_raw.
-    Its camera_info lies beside it. "RIG/depth" gives an RGB-D rig's depth, if it is not RIG/depth.
+    Its camera_info lies beside it. The other parts of a rig that it may name are `cameras.PARTS`.
     `settings` holds further parameters for each node."""
-    profile = Head.load(head).profile
+    robot = Head.load(head)
+    profile = robot.profile
     top = absolute(namespace)
     cameras = cameras or {}
     settings = settings or {}
-    sides = [f"{name}/{side}" for name in profile.rigs for side in ("left", "right", "depth")]
-    for given, choices in ((nodes, NODES), (settings, NODES), (cameras, sides)):
-        for name in set(given) - set(choices):
-            raise InputError(f"there is no {name!r}; {nearest(name, choices)}")
+    for name in {*nodes, *settings} - set(NODES):
+        raise InputError(f"there is no {name!r}; {nearest(name, NODES)}")
+    check_parts(robot, cameras)
+    split = [name for name in profile.rigs if is_side_by_side(name, cameras)]
 
     def camera(name: str, prefix: str = "") -> dict[str, str]:
-        image, info = camera_topics(name, top, cameras)
+        image, info = image_and_info(name, top, cameras)
         return {f"{prefix}image_raw": image, f"{prefix}camera_info": info}
 
     def place(
@@ -76,10 +75,20 @@ def suite_nodes(
         ]
         above = {topic.name: join(top, topic.name) for topic in shared if rig}
         own = {"head": head, **({"rig": rig} if rig else {}), **parameters, **flatten(settings.get(node, {}))}
+        if node in STEREO + MEMORY and (rig or profile.wide) in split:
+            own.pop("image_transport", None)  # the halves are never compressed
         return NodeSpec(node, join(top, rig) if rig else top, nest(own), above | (remappings or {}))
 
+    def pair(rig: str) -> dict[str, str]:
+        return camera(f"{rig}/left", "left/") | camera(f"{rig}/right", "right/")
+
+    def splitter(rig: str) -> NodeSpec:
+        whole = {topics.IMAGE_RAW.name: join(top, cameras[f"{rig}/{SIDE_BY_SIDE}"])}
+        files = {name: cameras[f"{rig}/{name}"] for name in CALIBRATIONS if f"{rig}/{name}" in cameras}
+        return place(SPLITTER, rig, whole | pair(rig), **files)
+
     def depth(rig: str) -> str:
-        return camera_topics(f"{rig}/depth", top, cameras)[0]
+        return image_and_info(f"{rig}/depth", top, cameras)[0]
 
     def on_depth(node: str, rig: str, remappings: dict[str, str]) -> list[NodeSpec]:
         """A node that reads the results of stereo, or an RGB-D camera's own topics."""
@@ -91,10 +100,8 @@ def suite_nodes(
 
     wide, narrow = profile.wide, profile.narrow
     paired = [name for name, rig in profile.rigs.items() if rig.right]
-    specs = [
-        place("stereo_disparity", name, camera(f"{name}/left", "left/") | camera(f"{name}/right", "right/"))
-        for name in paired
-    ]
+    specs = [place("stereo_disparity", name, pair(name)) for name in paired]
+    specs += map(splitter, split)
     specs += on_depth("fixation_segmentation", narrow, {})
     mapping = NODES["object_map"]
     names = [topic.name for topic in (*mapping.publishers, topics.CAMERA_POSE)] + [

@@ -31,7 +31,7 @@ for command in (
     region_training.train_regions,
     images.train_segmenter,
 ):
-    takes_a_pair = command in (images.stereo, images.segment, images.calibrate_eyes)
+    takes_a_pair = command in (images.stereo, images.segment, images.calibrate_eyes, recordings.replay)
     app.command(cls=images.PairCommand if takes_a_pair else None)(command)
 app.add_typer(background.app, name="background")
 app.add_typer(heads.app, name="head")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from head_vision.cli import options
+from head_vision.cli.images import Calibration
 from head_vision.cli.options import Assignments, HeadName, Overwrite, SettingsFile, Topic
 
 InfoTopic = Annotated[str, typer.Option(metavar="TOPIC", help="The CameraInfo of that image topic.")]
@@ -75,6 +76,10 @@ def replay(
     camera_info: InfoTopic = "",
     left_info: InfoTopic = "",
     right_info: InfoTopic = "",
+    side_by_side: Annotated[
+        bool, typer.Option("--side-by-side", help="Each image holds the left view, then the right one.")
+    ] = False,
+    calibration: Calibration = None,
     images: Annotated[
         str, typer.Option(metavar="auto|raw|rectified", help="`auto`: rectified if the topic says `rect`.")
     ] = "auto",
@@ -108,6 +113,8 @@ def replay(
     from head_vision.bags.footage import FootageOptions
     from head_vision.bags.replay import Run
 
+    if side_by_side != bool(calibration):
+        raise InputError("--side-by-side and the --calibration of its halves go together")
     choices = Choices(
         head, rig, camera, left, right, depth, joints, camera_pose, camera_info, left_info, right_info, images
     )
@@ -124,6 +131,7 @@ def replay(
         video,
         cloud,
         FootageOptions(options.angles(joint), frame_rate),
+        calibration,
     )
     runs = comparing.plan(first, bags, compare or [])
     files.claim(out, overwrite, *bags, store, masks, object_masks)

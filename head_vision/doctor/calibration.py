@@ -26,7 +26,7 @@ def camera_of(images: Heard, infos: Heard) -> Camera:
 
 
 def check_pair(
-    head: Head, rig: str, cameras: list[Camera], left: Heard, right: Heard, joints: Joints
+    head: Head, rig: str, cameras: tuple[Camera, Camera], left: Heard, right: Heard, joints: Joints
 ) -> Iterator[Finding]:
     stereo = StereoRig(cameras[0], cameras[1], head, rig=rig, align_rows=False)
     if unknown := [name for name in stereo.eye_joints if name not in joints]:

@@ -11,6 +11,7 @@ from posixpath import commonpath
 
 import numpy as np
 
+from head_core import Head
 from head_vision.runtime import convert
 from head_vision.runtime import messages as msg
 
@@ -18,6 +19,8 @@ SIDES = (("left", "right"), ("Left", "Right"), ("LEFT", "RIGHT"), ("infra1", "in
 NUMBERED = ("cam0", "cam1")  # in either order
 # Words that tell one camera's images apart, not two cameras.
 FORMS = frozenset(("image", "raw", "rect", "color", "gray", "mono", "compressed"))
+RESULTS = re.compile(r"(^|/)(truth|foreground|segmentation|activity|overlay)/")
+HOW_TO_REGISTER = "Use the depth that the driver aligns to the colour (RealSense: align_depth.enable:=true)."
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,10 @@ class Stream:
     rectified: bool = False
     encoding: str = ""
     calibration: msg.CameraInfo | None = None
+
+    @property
+    def base_topic(self) -> str:
+        return convert.base_topic(self.image)
 
     @property
     def position(self) -> float:
@@ -45,6 +52,13 @@ class Stream:
 
 
 Pair = tuple[Stream, Stream]
+
+
+def is_result(topic: str, topics: Iterable[str]) -> bool:
+    """Cameras have topics in rect/ too. Ours lie beside the pair that they come from, or its disparity."""
+    parent, is_rect = re.subn(r"rect/(image(/compressed)?|camera_info)$", "", topic)
+    beside = tuple(parent + name for name in ("left/", "disparity", "segmentation/"))
+    return bool(RESULTS.search(topic) or (is_rect and any(name.startswith(beside) for name in topics)))
 
 
 def describe(
@@ -105,6 +119,29 @@ def stereo_pairs(streams: Collection[Stream], rigs: Collection[tuple[str, str]] 
     return pairs
 
 
+def paired_frames(head: Head | None) -> list[tuple[str, str]]:
+    return [(rig.left, rig.right) for rig in head.profile.rigs.values() if rig.right] if head else []
+
+
+def why_not_rectifiable(right: Stream) -> str:
+    """Empty if the pair of this right camera can be used."""
+    if right.has_foreign_rotation and right.calibration:
+        rotation = right.calibration.r
+        if rotation.any() and not np.allclose(rotation, np.eye(3).ravel()):
+            return f"the R of {right.info} is ZED's, which is no rectification; use the rect images"
+    return ""
+
+
+def of_rig(streams: list[Stream], head: Head | None, rig: str) -> list[Stream]:
+    """Those of a rig, by their frame or their name, if any are."""
+    if head is None:
+        return streams
+    name = rig or head.profile.wide
+    return [
+        stream for stream in streams if stream.frame == head.rig(name).left or f"/{name}/" in stream.image
+    ] or streams
+
+
 def best_forms(streams: Iterable[Stream]) -> list[Stream]:
     """One stream for each camera: raw before rectified, plain before compressed, and colour before grey."""
 
@@ -127,6 +164,22 @@ def single_cameras(streams: Collection[Stream], pairs: Collection[Pair]) -> list
     lefts = [left for left, _ in pairs]
     cameras = [each for each in cameras if each in lefts or not any(_same_view(each, left) for left in lefts)]
     return [each for each in cameras if each.info] or cameras
+
+
+def with_depth(colours: Iterable[Stream], depths: Collection[Stream]) -> list[Stream]:
+    return [each for each in colours if any(shares_frame(each, depth) for depth in depths)]
+
+
+def why_not_registered(colour: Stream, depth: Stream) -> str:
+    """For depth that the user has named. Empty unless its frame or its lens is another camera's."""
+    if registered_to(colour, [depth]):
+        return ""
+    if _is_a_name(colour.frame) and _is_a_name(depth.frame):
+        return f"the depth is in the frame {depth.frame}, and the colour in {colour.frame}"
+    ours, theirs = colour.calibration, depth.calibration
+    if ours and theirs and theirs.k[0] and not np.isclose(theirs.k[0], (ours.k[0], ours.p[0]), 0.02).any():
+        return f"the depth has a focal length of {theirs.k[0]:.0f}, and the colour of {ours.k[0]:.0f}"
+    return ""
 
 
 def registered_to(colour: Stream, depths: Iterable[Stream]) -> list[Stream]:
@@ -161,7 +214,7 @@ def _shared_depth(one: str, other: str) -> int:
 
 def _is_beside(image: str, info: str) -> bool:
     """In the image's namespace or, as some drivers have it, in one next to it."""
-    plain = image.removesuffix("/compressed").removesuffix("/compressedDepth")
+    plain = convert.base_topic(image)
     depth = min(len(PurePosixPath("/", name).parts) for name in (plain, info))
     return _shared_depth(image, info) >= depth - 1 - ("/info/" in info)
 

@@ -126,9 +126,10 @@ def to_rgb(message: msg.AnyImage, depth: BitDepth | None = None) -> np.ndarray:
     """Give one `depth` to all images of a camera."""
     if isinstance(message, msg.CompressedImage):
         pixels = _decode(message.data)
-        original = message.format.partition(";")[0].strip()
-        # A Bayer mosaic is compressed as it is; any other colour image is stored as BGR.
-        grey = original if original.startswith("bayer") else "mono8"
+        # image_transport writes "ORIGINAL; CODEC compressed STORED". It stores colour as BGR, and a Bayer
+        # mosaic as it is, except that for JPEG it demosaics to grey unless `jpeg_compress_bayer` is set.
+        original, _, stored = (part.strip() for part in message.format.partition(";"))
+        grey = original if original.startswith("bayer") and "mono" not in stored else "mono8"
         encoding = {3: "bgr8", 4: "bgra8"}.get(np.atleast_3d(pixels).shape[2], grey)
     else:
         pixels = to_array(message)
@@ -185,9 +186,14 @@ def camera_info(header: msg.Header, camera: Camera) -> msg.CameraInfo:
     )
 
 
+def base_topic(topic: str) -> str:
+    """Without what image_transport adds."""
+    return topic.removesuffix("/compressed").removesuffix("/compressedDepth")
+
+
 def is_rectified(topic: str) -> bool:
     """By image_pipeline's names, such as image_rect_color, and by those that end in rect/image."""
-    image = topic.removesuffix("/compressed").removesuffix("/compressedDepth")
+    image = base_topic(topic)
     name = image.rpartition("/")[2].lower()
     return bool(re.search(r"(?<!un)(?<!di)(?<!cor)rect", name)) or f"/{image}".endswith("/rect/image")
 

@@ -10,6 +10,7 @@ from head_core import InputError
 from head_core.settings import setting
 from head_vision.runtime import convert, results, topics
 from head_vision.runtime import messages as msg
+from head_vision.runtime.camera_topics import HOW_TO_REGISTER, why_not_registered
 from head_vision.runtime.frame_stage import Frame, FrameSettings, FrameStage
 from head_vision.runtime.messages import SECOND
 from head_vision.runtime.stage import Port
@@ -25,6 +26,9 @@ class DepthSettings(FrameSettings):
     )
     depth_scale: float = setting(
         0.0, "Metres for each unit of `depth`. 0: millimetres in 16 bits, and metres in floats.", 0, 1000
+    )
+    assume_registered: bool = setting(
+        False, "Take `depth` as registered to the colour image although their frames differ."
     )
     ignore_timeout: float = setting(
         0.5,
@@ -63,6 +67,8 @@ class DepthStage(FrameStage[D]):
     def measurements(self, frame: Frame) -> tuple[np.ndarray, np.ndarray, StereoGeometry]:
         image = self.rgb(frame.parts[topics.RECT_IMAGE])
         if self.settings.source == "depth":
+            if not self.settings.assume_registered:
+                self._check_registration(frame)
             metres = convert.to_depth(frame.parts[topics.DEPTH], self.settings.depth_scale)
             colour = topics.RECT_IMAGE, topics.RECT_INFO
             image, disparity, geometry = from_depth_camera(image, metres, self.camera(*colour))
@@ -72,6 +78,11 @@ class DepthStage(FrameStage[D]):
         return image, *results.to_disparity(
             frame.parts[topics.DISPARITY], frame.parts[topics.RECT_INFO], error
         )
+
+    def _check_registration(self, frame: Frame) -> None:
+        colour, depth = self.stream(frame, topics.RECT_IMAGE), self.stream(frame, topics.DEPTH)
+        if reason := why_not_registered(colour, depth):
+            raise InputError(f"{reason}. {HOW_TO_REGISTER} If it is registered, set assume_registered")
 
     def ignore_mask(self, frame: Frame, disparity: np.ndarray, geometry: StereoGeometry) -> np.ndarray | None:
         """The one nearest in time. It is in the pixels of the image that came in. One of floats holds the

@@ -13,6 +13,7 @@ from head_core.images import BitDepth
 from head_core.settings import setting
 from head_vision.runtime import convert
 from head_vision.runtime import messages as msg
+from head_vision.runtime.camera_topics import Stream
 from head_vision.runtime.joint_history import JointHistory
 from head_vision.runtime.messages import SECOND
 from head_vision.runtime.stage import OK, WARN, Port, Stage, StageSettings
@@ -161,6 +162,20 @@ class FrameStage(Stage[F]):
     def rotation(self, image_topic: Topic[msg.AnyImage], info_topic: Topic[msg.CameraInfo]) -> np.ndarray:
         """From the optical frame to that of `camera`."""
         return convert.image_rotation(self.info(info_topic), self.is_rectified(image_topic))
+
+    def stream(
+        self, frame: Frame, image_topic: Topic[msg.AnyImage], info_topic: Topic[msg.CameraInfo] | None = None
+    ) -> Stream:
+        """An input, as the rules that pair cameras take it."""
+        image = frame.parts[image_topic]
+        return Stream(
+            self.port.resolve(image_topic),
+            self.port.resolve(info_topic) if info_topic else "",
+            image.header.frame_id,
+            isinstance(image, msg.CompressedImage),
+            self.is_rectified(image_topic),
+            calibration=self.info(info_topic) if info_topic else None,
+        )
 
     def rgb(self, image: msg.AnyImage) -> np.ndarray:
         return convert.to_rgb(image, self._bit_depth)

@@ -15,6 +15,8 @@ FIXED = (
     "store",
     "image_transport",
     "images",
+    "calibration",
+    "right_calibration",
     "source",
     "pose_source",
     "watch_hardware",

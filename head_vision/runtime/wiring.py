@@ -33,6 +33,11 @@ _CAMERA = (topics.IMAGE_RAW, topics.CAMERA_INFO, topics.HEAD_JOINT_STATES)
 _RECTIFIED = (topics.RECT_IMAGE, topics.RECT_INFO, topics.DISPARITY)
 _FOREGROUND = (topics.FOREGROUND_MASK, topics.FOREGROUND_KNOWN, topics.FOREGROUND_REGIONS)
 NODES = {
+    "image_splitter": Wiring(
+        "head_vision.stages.image_splitter:ImageSplitter",
+        (topics.IMAGE_RAW,),
+        (topics.LEFT_IMAGE, topics.RIGHT_IMAGE, topics.LEFT_INFO, topics.RIGHT_INFO),
+    ),
     "stereo_disparity": Wiring(
         "head_vision.stages.stereo_disparity:Stereo",
         (

@@ -11,6 +11,7 @@ from head_core.images import to_grey
 from head_core.settings import setting
 from head_vision.runtime import convert, results, topics, warmup
 from head_vision.runtime import messages as msg
+from head_vision.runtime.camera_topics import why_not_rectifiable
 from head_vision.runtime.frame_stage import Frame, FrameSettings, FrameStage, Waiting
 from head_vision.runtime.messages import SECOND
 from head_vision.runtime.stage import OK, Port
@@ -63,6 +64,8 @@ class Stereo(FrameStage[Settings]):
             info.header.frame_id,
         )
         if self._rig is None or self._rig.cameras != cameras:
+            if reason := why_not_rectifiable(self.stream(frame, topics.RIGHT_IMAGE, topics.RIGHT_INFO)):
+                raise InputError(reason)
             self._rig = StereoRig(
                 cameras[0], cameras[1], self.head, rig=self.settings.rig, align_rows=self.settings.align_rows
             )

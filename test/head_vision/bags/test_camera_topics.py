@@ -1,4 +1,4 @@
-"""Bags laid out as the cameras' drivers publish, of a card at 1 m before a wall at 3 m."""
+"""Bags and live topics laid out as the cameras' drivers publish, of a card at 1 m before a wall at 3 m."""
 
 import csv
 from dataclasses import replace
@@ -6,12 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from bag_files import write
+from stereo_head import stereo_head
 
-from head_core import Camera
+from head_core import Camera, Head, InputError
 from head_vision.bags.contents import Choices, inspect
 from head_vision.bags.reader import Bag
-from head_vision.runtime import convert
+from head_vision.bringup.camera_search import find_cameras
+from head_vision.bringup.cameras import parse_cameras
+from head_vision.bringup.suite import STEREO, suite_nodes
+from head_vision.runtime import camera_topics, convert
 from head_vision.runtime import messages as msg
+from head_vision.runtime.bus import Bus
 
 STAMP, BASELINE = 10**18, 0.1
 CAMERA = Camera(320, 200, 300, 300, 159.5, 99.5)
@@ -165,3 +170,86 @@ def test_the_depth_of_realsenses_recorder_is_registered_scaled_and_awaited(run, 
     registered = convert.to_array(contents(tmp_path, records).registration.apply(records[-1][2]))
     rows, columns = np.nonzero(registered < 2)
     assert (rows.min(), rows.max(), columns.min(), columns.max()) == pytest.approx((70, 129, 140, 189), abs=1)
+
+
+def search(head, records, cameras="auto", namespace="/"):
+    images, infos = (
+        {topic: message for topic, _, message in records if isinstance(message, kind)}
+        for kind in (msg.Image, msg.CameraInfo)
+    )
+    streams = camera_topics.describe(images, infos, {}).values()
+    return find_cameras(head, namespace, parse_cameras(cameras), streams)
+
+
+def live_distance(head, records, cameras, **settings):
+    """Or what the nodes' diagnostics say."""
+    found, specs = [], suite_nodes(str(head.folder), STEREO[:2], cameras=cameras, settings=settings)
+    with Bus() as bus:
+        hosts = [bus.add(spec) for spec in specs]
+        bus.listen(f"/{head.profile.wide}/segmentation/object", found.append)
+        bus.publish("/fixation", msg.Fixation(convert.header(0), 1, False, msg.Point(0.02, 0, 1)))
+        for topic, _, message in records:
+            bus.publish(topic, message)
+        bus.settle()
+    return found[0].centroid.z if found else " ".join(host.health()[1] for host in hosts)
+
+
+@pytest.fixture
+def pair_head(tmp_path):
+    return stereo_head(tmp_path / "head")
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_search_of_the_live_topics_gives_the_true_distance(camera, pair_head, layout):
+    head, records = Head.load("rgbd") if "depth" in layout else pair_head, LAYOUTS[layout](camera)
+    assert live_distance(head, records, search(head, records)) == pytest.approx(1, abs=0.02)
+
+
+def realsense(camera, name, frame=""):
+    frame = frame or f"{name}_color"
+    return beside(camera, f"/{name}/color/image_raw", frame) + beside(
+        camera, f"/{name}/aligned_depth_to_color/image_raw", frame, 0, "depth"
+    )
+
+
+def test_a_search_never_guesses_between_cameras(camera):
+    head, two = Head.load("rgbd"), realsense(camera, "a") + realsense(camera, "ab")
+    with pytest.raises(InputError, match="several fit peripheral/left: /a/color/image_raw, /ab/color"):
+        search(head, two)
+    chosen = {
+        "peripheral/left": "/a/color/image_raw",
+        "peripheral/depth": "/a/aligned_depth_to_color/image_raw",
+    }
+    for cameras in ("/a", "peripheral=a", "auto,peripheral/left=/a/color/image_raw"):
+        assert search(head, two, cameras) == chosen
+    assert search(head, two, namespace="/a") == chosen
+    assert search(head, realsense(camera, "a", "camera_optical") + realsense(camera, "b")) == chosen
+    with pytest.raises(InputError, match="robot's frame yoke"):
+        search(head, realsense(camera, "a", "yoke"))
+    with pytest.raises(InputError, match="no image came under /b"):
+        search(head, two, "/b")
+    with pytest.raises(InputError, match="fits both peripheral/left and foveal/left"):
+        search(Head.load("armar3"), LAYOUTS["usb_cam"](camera))
+
+
+def test_the_nodes_and_the_search_refuse_a_zeds_raw_pair(camera, pair_head):
+    records = zed(camera, ["raw"])
+    with pytest.raises(InputError, match="no rectification"):
+        search(pair_head, records)
+    named = {f"eyes/{side}": f"/zed/{side}/color/raw/image" for side in ("left", "right")}
+    assert "no rectification" in live_distance(pair_head, records, named)
+
+
+def test_the_nodes_and_the_search_refuse_depth_from_another_viewpoint(camera):
+    head, named = (
+        Head.load("rgbd"),
+        {"peripheral/left": "/color/image_raw", "peripheral/depth": "/depth/image"},
+    )
+    records = beside(camera, "/color/image_raw", "color") + beside(
+        camera, "/depth/image", "depth", 0, "depth"
+    )
+    with pytest.raises(InputError, match=r"align_depth\.enable"):
+        search(head, records)
+    assert "align_depth.enable" in live_distance(head, records, named)
+    trusting = {"fixation_segmentation": {"assume_registered": True}}
+    assert live_distance(head, records, named, **trusting) == pytest.approx(1, abs=0.02)

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -559,3 +560,23 @@ def test_an_outside_simulator_may_pause_but_its_joint_states_may_not_stop(launch
             homed.clear()
             world["on"] = clock, states
             assert probe.until(lambda: len(homed) > 10 and homed)[-1].name == names
+
+
+def test_a_launch_finds_a_running_cameras_topics(launch):
+    with launch("robot", "head:=rgbd", "nodes:=object_map", "tf:=false", "cameras:=auto") as probe:
+        header = convert.header(SECOND, "cam")
+        messages = {
+            "/cam/rgb/image": convert.image(header, np.zeros((48, 64, 3), np.uint8)),
+            "/cam/rgb/info": convert.camera_info(header, Camera.from_field_of_view(64, 48, 1.0)),
+            "/cam/stereo/image": convert.image(header, np.ones((48, 64), np.float32)),
+        }
+        for topic, message in messages.items():
+            publisher = probe.node.create_publisher(interface(message.ros_type), topic, 1)
+            probe.node.create_timer(0.1, partial(publisher.publish, to_rclpy(message)))
+
+        def is_read(topic):
+            return "object_map" in [
+                each.node_name for each in probe.node.get_subscriptions_info_by_topic(topic)
+            ]
+
+        probe.until(lambda: all(map(is_read, messages)))

@@ -14,7 +14,8 @@ from head_vision.doctor import installation
 from head_vision.doctor.findings import Heard
 from head_vision.doctor.live import Examination
 from head_vision.nodes.processes import Processes
-from head_vision.runtime import convert
+from head_vision.runtime import camera_topics, convert
+from head_vision.runtime import messages as msg
 from head_vision.runtime.messages import SECOND
 
 START, PERIOD = 1000 * SECOND, SECOND // 30
@@ -33,9 +34,14 @@ def pair_head(baseline=0.1):
 
 def examine(head, messages, delay=0.01, cameras=None):
     """`messages` gives each topic a function from a frame's stamp to its message, or to None."""
-    examination = Examination(
-        head, "/", cameras or {}, {topic: make(START).ros_type for topic, make in messages.items()}
+    first = {topic: make(START) for topic, make in messages.items()}
+    live = camera_topics.describe(
+        {topic: each for topic, each in first.items() if isinstance(each, msg.Image)},
+        {topic: each for topic, each in first.items() if isinstance(each, msg.CameraInfo)},
+        {},
     )
+    graph = {topic: each.ros_type for topic, each in first.items()}
+    examination = Examination(head, "/", cameras or {}, graph, live)
     heard = {topic: Heard(topic, int(topic in messages)) for topic in examination.wanted()}
     for stamp in range(START, START + 30 * PERIOD, PERIOD):
         for topic in heard.keys() & messages.keys():
@@ -114,6 +120,41 @@ def test_a_misnamed_camera_gets_the_live_topics_and_then_passes(sound):
     assert not complaints(examine(pair_head(), sound, cameras={"eyes/left": "/usb/image_raw"}))
 
 
+def test_cameras_under_other_names_are_found_and_checked(sound):
+    elsewhere = {topic.replace("/eyes", "/usb"): make for topic, make in sound.items()}
+    findings = examine(pair_head(), elsewhere)
+    said = complaints(findings)
+    assert "eyes/left=/usb/left/image_raw,eyes/right=/usb/right/image_raw" in said and said.count("->") == 1
+    assert any("baseline is 100.0 mm" in each.text for each in findings)
+    assert not complaints(examine(pair_head(), elsewhere, cameras={"": "auto"}))
+
+
+def test_an_oaks_baseline_on_the_left_is_no_fault(sound):
+    sound["/eyes/left/camera_info"] = infos(replace(CAMERA, position=0.1))
+    sound["/eyes/right/camera_info"] = infos(CAMERA)
+    assert not complaints(examine(pair_head(), sound))
+
+
+def test_a_side_by_side_camera_is_checked_as_a_pair(sound, texture, tmp_path):
+    wall, matrix = texture(320, 240), "[300 0 159.5; 0 300 119.5; 0 0 1]"
+    (tmp_path / "calib.txt").write_text(f"cam0={matrix}\ncam1={matrix}\nbaseline=100\n")
+    cameras = {"eyes/side_by_side": "/both", "eyes/calibration": str(tmp_path / "calib.txt")}
+    both = images(np.hstack([wall, np.roll(wall, (3, -12), axis=(0, 1))]))
+    said = complaints(examine(pair_head(), sound | {"/both": both}, cameras=cameras))
+    assert "by 3.0 pixels" in said and said.count("->") == 1
+
+
+def test_depth_through_another_lens_is_not_registered(texture):
+    messages = {
+        "/color/image": images(texture(320, 240)),
+        "/color/camera_info": infos(CAMERA),
+        "/depth/image": images(np.full((240, 320), 1500, np.uint16)),
+        "/depth/camera_info": infos(CAMERA.zoomed(0.6)),
+    }
+    cameras = {"peripheral/left": "/color/image", "peripheral/depth": "/depth/image"}
+    assert "align_depth.enable" in complaints(examine(Head.load("rgbd"), messages, cameras=cameras))
+
+
 @pytest.mark.parametrize(
     ("depth", "words"),
     [
@@ -153,5 +194,6 @@ def test_the_command_hears_a_live_head(ros, tmp_path):
 
         # The simulator takes a while to start.
         assert any("of the pixels have depth" in doctor().stdout for _ in range(8))
-        elsewhere = doctor("--namespace", "robot", "--seconds", "0.5")
-        assert elsewhere.returncode == 1 and "nobody publishes it" in elsewhere.stdout
+        found = doctor("--namespace", "robot", "--cameras", "/peripheral", "--seconds", "0.5").stdout
+        assert "peripheral/left=/peripheral/left/image_raw,peripheral/depth=/peripheral/depth" in found
+        assert "/robot/joint_states: nobody publishes it" in found

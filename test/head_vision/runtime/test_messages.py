@@ -74,6 +74,7 @@ def test_every_encoding_gives_the_colour(encoding, padding, big):
         ("rgb8; jpeg compressed bgr8", RGB[..., ::-1]),
         ("png", RGB[..., ::-1]),
         ("bayer_rggb8; png compressed ", mosaic("rggb")),
+        ("bayer_rggb8; jpeg compressed bayer_rggb8", mosaic("rggb")),
         ("bayer_grbg16; png compressed ", LAYOUTS["bayer_grbg16"]),
     ],
 )
@@ -83,6 +84,14 @@ def test_compressed_images(layout, stored):
         {"format": layout, "data": cv2.imencode(".jpg" if "jpeg" in layout else ".png", stored)[1]},
     )
     assert np.abs(convert.to_rgb(message).astype(int) - COLOUR).max() <= 3
+
+
+@pytest.mark.parametrize("original", ["bayer_rggb8", "bayer_gbrg16"])
+def test_a_mosaic_that_was_made_grey_is_not_demosaiced_again(original):
+    stripes = np.tile(np.uint8([60, 180]), (16, 12))
+    data = cv2.imencode(".jpg", stripes, [cv2.IMWRITE_JPEG_QUALITY, 100])[1]
+    message = build(msg.CompressedImage, {"format": f"{original}; jpeg compressed mono8", "data": data})
+    assert np.abs(convert.to_rgb(message).astype(int) - stripes[..., None]).max() <= 3
 
 
 def test_depth_in_all_its_forms():
