@@ -6,7 +6,7 @@ import numpy as np
 
 from active_seg import StereoRig
 from active_seg.stereo import epipolar_alignment as alignment
-from active_seg.stereo.rectification import BEYOND_INFINITY
+from active_seg.stereo.rectification import BEYOND_INFINITY, RectifiedPair
 from head_core import Camera, Head
 from head_core.head import Joints
 from head_core.images import check_image
@@ -14,6 +14,7 @@ from head_vision.doctor.findings import Finding, Heard
 from head_vision.runtime import convert
 
 ALIGNED_ROWS = 1.0  # pixels
+CLEARLY_MORE = 3  # times as many corners
 SAME_BASELINE = 0.1  # share by which the calibration's may differ from the URDF's
 RECALIBRATE = "Calibrate at this resolution, for example with the package camera_calibration."
 
@@ -37,7 +38,8 @@ def check_pair(
         left.latest,
         key=lambda each: abs(convert.stamp_of(right.nearest(stamp := convert.stamp_of(each))) - stamp),
     )
-    pair = stereo.rectify(convert.to_rgb(ours), convert.to_rgb(right.nearest(convert.stamp_of(ours))), joints)
+    images = convert.to_rgb(ours), convert.to_rgb(right.nearest(convert.stamp_of(ours)))
+    pair = stereo.rectify(images[0], images[1], joints)
 
     baseline, frames = pair.geometry.baseline, head.rig(rig)
     described = np.linalg.norm(head.relative(frames.right, frames.left, joints)[:3, 3])
@@ -50,16 +52,21 @@ def check_pair(
         )
         yield Finding("note", rig, text, cure)
 
-    in_left, in_right = alignment.matched_points(pair.left, pair.right)
-    across, down = (in_right - in_left).T
+    down, in_front = _matches(pair)
+    _, in_front_if_exchanged = _matches(stereo.rectify(images[1], images[0], joints))
+    if in_front_if_exchanged >= max(alignment.ENOUGH, CLEARLY_MORE * in_front):
+        text = "the images fit the calibration only when exchanged"
+        yield Finding(
+            "FAULT", rig, text, "Exchange the left and the right image, but not their calibrations."
+        )
+        return
+    if len(down) >= max(alignment.ENOUGH, CLEARLY_MORE * in_front):
+        yield Finding("FAULT", rig, "the scene lies beyond infinity", f"Check the topics. {RECALIBRATE}")
+        return
     if len(down) < alignment.ENOUGH:
         cure = f"Point the head at a textured scene. If it stays so, the rows are far apart. {RECALIBRATE}"
         yield Finding("note", rig, "the rows are not checked, since too few corners match", cure)
         return
-    if np.median(-across) - pair.geometry.offset < -BEYOND_INFINITY:
-        yield Finding(
-            "FAULT", rig, "the scene lies beyond infinity", "Exchange the left and the right topic."
-        )
     offset = np.median(np.abs(down))
     text = f"the rows miss each other by {offset:.1f} pixels"
     if offset < ALIGNED_ROWS:
@@ -68,6 +75,13 @@ def check_pair(
         yield Finding(
             "note", rig, text, f"Stereo trims a few pixels, but depth may be off too. {RECALIBRATE}"
         )
+
+
+def _matches(pair: RectifiedPair) -> tuple[np.ndarray, int]:
+    """The row offset of each matched corner, and how many of them lie in front of the cameras."""
+    in_left, in_right = alignment.matched_points(pair.left, pair.right)
+    across, down = (in_right - in_left).T
+    return down, int(np.sum(-across - pair.geometry.offset >= -BEYOND_INFINITY))
 
 
 def check_depth(camera: Camera, depths: Heard) -> Iterator[Finding]:

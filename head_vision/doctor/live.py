@@ -51,7 +51,12 @@ class Examination:
         try:
             self.cameras = find_cameras(self.head, self.namespace, wanted, self.live.values())
         except InputError as error:
-            yield Finding("FAULT", "cameras", str(error), "Run this again with that in --cameras, or mended.")
+            yield Finding(
+                "FAULT",
+                "cameras",
+                str(error),
+                "docs/cameras.md lists what `cameras` takes, and what each driver needs.",
+            )
             if not is_unasked:
                 self.rigs = [rig for rig in self.rigs if rig not in searched]
             return

@@ -20,7 +20,8 @@ from head_vision.runtime import camera_topics, convert
 from head_vision.runtime import messages as msg
 from head_vision.runtime.topics import Topic
 
-DISCOVERY = 2.0  # seconds for which the other nodes are given to show themselves
+# Seconds for the other nodes to show themselves. Fast DDS repeats a lost announcement after three.
+DISCOVERY = 3.6
 FIRST_MESSAGE = 2.5  # seconds, at the most
 
 
