@@ -14,7 +14,7 @@ from head_vision.doctor.findings import Finding, Heard
 from head_vision.runtime import convert
 
 ALIGNED_ROWS = 1.0  # pixels
-CLEARLY_MORE = 3  # times as many corners
+CLEARLY_MORE = 1.5  # times as many corners
 SAME_BASELINE = 0.1  # share by which the calibration's may differ from the URDF's
 RECALIBRATE = "Calibrate at this resolution, for example with the package camera_calibration."
 
@@ -60,7 +60,7 @@ def check_pair(
             "FAULT", rig, text, "Exchange the left and the right image, but not their calibrations."
         )
         return
-    if len(down) >= max(alignment.ENOUGH, CLEARLY_MORE * in_front):
+    if len(down) >= max(alignment.ENOUGH, 2 * in_front):
         yield Finding("FAULT", rig, "the scene lies beyond infinity", f"Check the topics. {RECALIBRATE}")
         return
     if len(down) < alignment.ENOUGH:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from posixpath import join
 
 from head_core import Head, InputError
+from head_core.camera import with_baseline_on_the_right
 from head_vision.bringup.camera_search import find_cameras
 from head_vision.bringup.cameras import (
     AUTO,
@@ -24,7 +25,6 @@ from head_vision.doctor.findings import Finding, Heard
 from head_vision.runtime import messages as msg
 from head_vision.runtime import topics
 from head_vision.runtime.camera_topics import HOW_TO_REGISTER, Stream, why_not_rectifiable, why_not_registered
-from head_vision.runtime.convert import with_baseline_on_the_right
 from head_vision.runtime.depth_stage import DepthSettings
 from head_vision.runtime.side_by_side import SIDES, Splitter
 from head_vision.stages import stereo_disparity
@@ -138,7 +138,10 @@ class Examination:
             if partner and (reason := why_not_rectifiable(partner)):
                 yield Finding("FAULT", rig, reason, "Name left/color/rect/image and right/color/rect/image.")
                 return
-            pair = with_baseline_on_the_right(cameras[0], cameras[1], calibrated[0][1].latest[-1])
+            stated = calibrated[0][1].latest[-1]
+            pair = with_baseline_on_the_right(
+                cameras[0], cameras[1], stated.distortion_model, stated.header.frame_id
+            )
             yield from calibration.check_pair(self.head, rig, pair, images[0], images[1], joints)
         elif frames.depth:
             yield from streams.check_skew(images[0], images[1], DepthSettings().sync_tolerance)
