@@ -10,15 +10,21 @@ def demo(
     out: Annotated[Path, typer.Option(help="Folder for report.html and summary.json.")] = Path("out/demo"),
     seed: Annotated[int, typer.Option(min=0, help="Chooses the room.")] = 0,
     ros: Annotated[bool, typer.Option(help="Run real nodes, or the same stages in one process.")] = True,
+    head: Annotated[str, typer.Option(help="A shipped head's name, or the path of a profile.")] = "",
 ) -> None:
-    """Run the whole suite on two simulated heads."""
+    """Run the whole suite in the simulator, on two shipped heads or on --head."""
+    from head_vision.demo.report import CARDS
     from head_vision.demo.run import run
 
-    summary = run(out, seed, ros)
-    for key in ("transport", "segmentation_iou", "homing_error_deg", "foreground_f", "activity_correlation"):
-        print(f"{key:22}{summary[key]:{'' if key == 'transport' else '.3f'}}")
-    right = [each["truth"] == each["reported"] for each in summary["changes"]]
-    print(f"{'map_changes':22}{sum(right)} of {len(right)} objects right")
+    summary = run(out, seed, ros, head)
+    print(f"{'transport':22}{summary['transport']}")
+    for key in CARDS:
+        if summary.get(key) is not None:
+            print(f"{key:22}{summary[key]:.3f}")
+    if right := [each["truth"] == each["reported"] for each in summary.get("changes", ())]:
+        print(f"{'map_changes':22}{sum(right)} of {len(right)} objects right")
+    for job, reason in summary["skipped"].items():
+        print(f"{job:22}skipped: {reason}")
     print(f"Open {out / 'report.html'}")
 
 

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from head_core import Head
 from head_core.geometry import wrap
+from head_vision.demo.plan import Plan
 from head_vision.report.frame_results import TRUE_FIGURE, TRUE_OBJECTS, Collector, FrameResults
 from head_vision.runtime import convert, operations, topics
 from head_vision.runtime import messages as msg
@@ -18,21 +20,13 @@ from head_vision.runtime.operations import (
     Empty,
     ExploreRequest,
     ExploreResult,
-    MoveRequest,
     Result,
     SetOffsetRequest,
-    TeachRequest,
 )
 from head_vision.runtime.results import DELETE
 from head_vision.runtime.stage import Goal, Port, Stage, StageSettings
 from head_vision.runtime.topics import Topic
 from head_vision.runtime.wiring import Wiring, expand
-
-SWEEP = TeachRequest(lower=np.array([-0.9, 0.0]), upper=np.array([0.9, 0.3]))
-ROUND = ((0.55, 0.1), (-0.55, 0.2), (0.5, 0.18), (-0.5, 0.08), (0.0, 0.15))  # pan and tilt while it watches
-WATCH_SPEED = 0.22  # of the speed limit
-TABLE_VIEW = MoveRequest(["head_tilt", "eye_tilt"], np.array([-0.35, 0.17]))
-FREE_PLACE = 0.5, -0.24  # on the table
 
 # Each topic with the part that it is of a FrameResults.
 Parts = dict[Topic, Topic]
@@ -59,8 +53,19 @@ _OF_RIG: tuple[Topic, ...] = (
     topics.OBJECT_LABELS,
     topics.OBJECT,
 )
-INSPECTED: Parts = {each.under("{narrow}"): each for each in _OF_RIG}
-INSPECTED[topics.TRUE_LABELS.under("truth/{narrow}")] = TRUE_OBJECTS
+# An RGB-D camera's own image takes the place of a rectified one.
+_OF_DEPTH_RIG: Parts = {
+    topics.LEFT_IMAGE: topics.RECT_IMAGE,
+    topics.LEFT_INFO: topics.RECT_INFO,
+    topics.OBJECT_LABELS: topics.OBJECT_LABELS,
+    topics.OBJECT: topics.OBJECT,
+}
+
+
+def inspected(head: Head) -> Parts:
+    of_rig = _OF_DEPTH_RIG if head.rig(head.profile.narrow).depth else {each: each for each in _OF_RIG}
+    parts: Parts = {topic.under("{narrow}"): part for topic, part in of_rig.items()}
+    return parts | {topics.TRUE_LABELS.under("truth/{narrow}"): TRUE_OBJECTS}
 
 
 def wiring_for(parts: Parts) -> Wiring:
@@ -80,6 +85,8 @@ def wiring_for(parts: Parts) -> Wiring:
 
 class Director(Stage[StageSettings]):
     """Each script leaves what it measured in `findings`."""
+
+    plan: Plan
 
     def __init__(self, settings: StageSettings, port: Port) -> None:
         super().__init__(settings, port)
@@ -113,23 +120,31 @@ class Director(Stage[StageSettings]):
             self._truth.add(message)
 
     async def teach_room(self, _: Goal[Empty, Empty]) -> Result:
-        await self._wait(0.2)
-        await self.ask(
-            operations.SET_OFFSET, SetOffsetRequest()
-        )  # on this first day the encoders are known to be right
+        await self._trust_encoders()
         taught = await self.ask(
-            operations.TEACH, SWEEP, 600, lambda sweep: self.on_progress(sweep.done / sweep.total)
+            operations.TEACH, self.plan.sweep, 600, lambda sweep: self.on_progress(sweep.done / sweep.total)
         )
         self.findings = {"views": taught.views}
         return Result()
 
     async def home_and_watch(self, _: Goal[Empty, Empty]) -> Result:
+        if "homing" in self.plan.skipped:
+            await self._trust_encoders()
         await self.until(
             lambda: {topics.HEAD_POSE, topics.FOREGROUND_REGIONS, TRUE_FIGURE} <= self._seen,
             60,
             "first results",
         )
         await self._wait(0.2)
+        if "homing" not in self.plan.skipped:
+            await self._home()
+        for done, move in enumerate(self.plan.round):
+            self.on_progress(done / len(self.plan.round))
+            await self.ask(operations.MOVE, move, 120)
+        await self._wait(0.3)
+        return Result()
+
+    async def _home(self) -> None:
         began = self.port.now()
         pose = (await self.ask(operations.HOME, Empty())).pose
         seconds = self.port.now() - began
@@ -139,23 +154,18 @@ class Director(Stage[StageSettings]):
         )
         homed, true = self._joints.at(stamp), self._truth.at(stamp)
         error = np.linalg.norm(wrap([homed[name] - true[name] for name in pose.name]))
-        for done, stop in enumerate(ROUND):
-            self.on_progress(done / len(ROUND))
-            await self.ask(operations.MOVE, MoveRequest(pose.name, np.array(stop), speed=WATCH_SPEED), 120)
-        await self._wait(0.3)
         self.findings = {
             "homing_error_deg": float(np.degrees(error)),
             "homing_seconds": seconds,
             "power_up_deg": {name: float(np.degrees(true[name])) for name in pose.name},
         }
-        return Result()
 
     async def inspect_objects(self, _: Goal[Empty, Empty]) -> Result:
+        await self._trust_encoders()
         await self.until(
-            lambda: self.true_boxes and {topics.DISPARITY, TRUE_OBJECTS} <= self._seen, 60, "first results"
+            lambda: self.true_boxes and {topics.RECT_IMAGE, TRUE_OBJECTS} <= self._seen, 60, "first results"
         )
-        await self._wait(0.2)
-        await self.ask(operations.MOVE, TABLE_VIEW, 60)
+        await self.ask(operations.MOVE, self.plan.table_view, 60)
         before = list(self.true_boxes)
         explored = await self._explore(len(before))
         await self._wait(0.3)
@@ -165,13 +175,18 @@ class Director(Stage[StageSettings]):
         # Somebody puts the nearest object at the table's edge, and takes the largest of the others.
         moved, *others = sorted(before, key=lambda box: box.pose.position.x)
         taken = max(others, key=lambda box: convert.to_vector(box.scale).prod())
-        place = msg.Pose(msg.Point(*FREE_PLACE, moved.pose.position.z))
+        place = msg.Pose(msg.Point(*self.plan.free_place, moved.pose.position.z))
         self.port.publish(topics.PLACE_OBJECT, replace(moved, pose=place))
         self.port.publish(topics.PLACE_OBJECT, replace(taken, action=DELETE))
         await self.until(lambda: any(box.action == DELETE for box in self.true_boxes), 20, "moved objects")
         await self._wait(0.3)
         self.findings = {"first": (before, explored), "second": (self.true_boxes, await self._explore(1))}
         return Result()
+
+    async def _trust_encoders(self) -> None:
+        """On a day when they are known to be right."""
+        await self._wait(0.2)
+        await self.ask(operations.SET_OFFSET, SetOffsetRequest())
 
     async def _explore(self, expected: int) -> ExploreResult:
         return await self.ask(

@@ -18,28 +18,28 @@ from persistent_bg.memory.panorama import panorama
 
 TABLE_MIDDLE, PIXELS_PER_METRE = np.array([0.7, 0.0]), 750
 TRANSPORTS = {"ros2": "as separate ROS 2 nodes", "in-process": "in one process, without ROS"}
+CARDS = {
+    "segmentation_iou": ("segmentation IoU", "{:.3f}"),
+    "homing_error_deg": ("homing error", "{:.3f}°"),
+    "tracking_error_deg": ("error of pan and tilt", "{:.3f}°"),
+    "foreground_f": ("foreground F-measure", "{:.3f}"),
+    "activity_correlation": ("activity correlation", "{:.3f}"),
+}
+Table = tuple[list[Inspected], Sequence[msg.MappedObjects]]  # with the map before and after the change
 
 
-def write(
-    out: Path,
-    summary: dict[str, Any],
-    watch: Watch,
-    objects: list[Inspected],
-    maps: Sequence[msg.MappedObjects],
-) -> None:
+def write(out: Path, summary: dict[str, Any], watch: Watch, table: Table | None) -> None:
     cards = {
-        "segmentation IoU": number(summary["segmentation_iou"]),
-        "homing error": f"{summary['homing_error_deg']:.3f}°",
-        "foreground F-measure": number(summary["foreground_f"]),
-        "activity correlation": number(summary["activity_correlation"]),
+        title: form.format(summary[key])
+        for key, (title, form) in CARDS.items()
+        if summary.get(key) is not None
     }
     times = [
         ["node", "median ms for a frame"],
         *([name, number(ms, 1)] for name, ms in sorted(summary["work_ms"].items())),
     ]
     sections = [
-        _objects(objects),
-        _changes(summary, maps),
+        *([_objects(summary, table[0]), _changes(summary, table[1])] if table else []),
         _foreground(watch, summary),
         _activity(out, watch, summary),
         Section(
@@ -50,13 +50,14 @@ def write(
         ),
     ]
     lead = (
-        f"Two simulated heads in the room of seed {summary['seed']}. The stages ran "
+        f"{' and '.join(dict.fromkeys(summary['heads'].values()))}, simulated in the room of seed "
+        f"{summary['seed']}. The stages ran "
         f"{TRANSPORTS[summary['transport']]}. All scores are against the simulator's truth."
-    )
+    ) + "".join(f" Skipped {job}: {reason}." for job, reason in summary["skipped"].items())
     page.write(out / "report.html", "head_vision demo", lead, cards, sections)
 
 
-def _objects(objects: list[Inspected]) -> Section:
+def _objects(summary: dict[str, Any], objects: list[Inspected]) -> Section:
     table = [["object", "IoU", "shape", "box, mm", "true box, mm", "error of the box's centre, mm"]]
     table += [
         [
@@ -69,7 +70,7 @@ def _objects(objects: list[Inspected]) -> Section:
         ]
         for n, o in enumerate(objects, 1)
     ]
-    captions = {"segmentation": "outline, box and table", "disparity": "foveal disparity; black is unknown"}
+    captions = {"segmentation": "outline, box and table", "disparity": "disparity; black is unknown"}
     figures = [
         page.picture(o.pictures[kind], f"Object {n}: {text}")
         for kind, text in captions.items()
@@ -77,8 +78,8 @@ def _objects(objects: list[Inspected]) -> Section:
         if kind in (o.pictures or {}) and o.pictures
     ]
     return Section(
-        "Armar III: unknown objects in 3D",
-        "The peripheral pair finds the objects, the eyes verge on each, and the foveal pair segments it. "
+        f"{summary['heads']['table']}: unknown objects in 3D",
+        "The widest rig finds the objects, the head fixates each, and the narrowest rig segments it. "
         "The shapes and boxes are the map's.",
         figures,
         table,
@@ -97,7 +98,7 @@ def _changes(summary: dict[str, Any], maps: Sequence[msg.MappedObjects]) -> Sect
         f"Somebody moved one object and took another. The first run of explore made {first} fixations, "
         f"and the second {second}."
     )
-    return Section("Armar III: the map follows", text, figures, table)
+    return Section(f"{summary['heads']['table']}: the map follows", text, figures, table)
 
 
 def _from_above(mapped: msg.MappedObjects) -> np.ndarray:
@@ -140,13 +141,12 @@ def _foreground(watch: Watch, summary: dict[str, Any]) -> Section:
         page.plot({"": errors}, "time, s", "error, degrees", "Error of pan and tilt"),
         page.plot({"": scores}, "time, s", "F-measure", "Foreground in each frame that shows the figure"),
     ]
-    start = " and ".join(f"{name} {angle:.1f}°" for name, angle in summary["power_up_deg"].items())
-    text = (
-        f"The head stored {summary['views']} views, and everything was switched off. It woke at "
-        f"{start} with its encoders at zero, "
-        "and homed from one image. Then it panned while a figure walked and the light changed."
-    )
-    return Section("BiSight: homing, and foreground while panning", text, figures)
+    text = f"The head stored {summary['views']} views, and everything was switched off. "
+    if "power_up_deg" in summary:
+        start = " and ".join(f"{name} {angle:.1f}°" for name, angle in summary["power_up_deg"].items())
+        text += f"It woke at {start} with its encoders at zero, and homed from one image. "
+    text += "Then it panned while a figure walked and the light changed."
+    return Section(f"{summary['heads']['room']}: pose and foreground while panning", text, figures)
 
 
 def _activity(out: Path, watch: Watch, summary: dict[str, Any]) -> Section:
@@ -157,7 +157,7 @@ def _activity(out: Path, watch: Watch, summary: dict[str, Any]) -> Section:
         for share, caption in ((watch.share, "Measured"), (watch.true_share, "True"))
     ]
     return Section(
-        "BiSight: where things happen",
+        f"{summary['heads']['room']}: where things happen",
         "The share of looking time in which each direction held foreground, over the remembered room.",
         figures,
     )

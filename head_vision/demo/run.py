@@ -4,35 +4,43 @@ import os
 import time
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import MethodType
 from typing import Any, cast
 
 import cv2
+import numpy as np
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+from head_core import Head
 from head_vision import files
 from head_vision.bringup.suite import MEMORY, MOTION, STEREO, simulation_nodes
 from head_vision.demo import report
-from head_vision.demo.director import INSPECTED, WATCHED, Director, Parts, wiring_for
+from head_vision.demo.director import WATCHED, Director, Parts, inspected, wiring_for
+from head_vision.demo.plan import FREE_PLACES, Plan, plan_for
 from head_vision.demo.scores import STORE, Inspection, Watch, changes
 from head_vision.nodes import processes
 from head_vision.report.frame_results import FrameResults
 from head_vision.runtime import warmup
 from head_vision.runtime.host import Host
 from head_vision.runtime.node_spec import NodeSpec
-from head_vision.runtime.operations import Empty, Result
+from head_vision.runtime.operations import Empty, MoveRequest, Result
 from head_vision.runtime.stage import Goal
 from head_vision.runtime.wiring import Wiring
 from head_vision.sim import graphics
 
 MADE = ("report.html", "summary.json", STORE)
+ARMAR_VIEW = MoveRequest(["head_tilt", "eye_tilt"], np.array([-0.35, 0.17]))  # with parallel eyes
 # The director, and what runs everything until a condition.
 Session = tuple[Host, Callable[[Callable[[], object]], None]]
 
 
-def run(out: Path, seed: int, use_ros: bool) -> dict[str, Any]:
-    """Replaces the files of an earlier demo in `out`."""
+def run(out: Path, seed: int, use_ros: bool, head: str = "") -> dict[str, Any]:
+    """On one head, or on two shipped ones. Replaces the files of an earlier demo in `out`."""
+    in_room, at_table = _cast(head)
+    jobs = {"homing": in_room.plan.skipped, "objects": at_table.plan.skipped}
+    skipped = {job: reasons[job] for job, reasons in jobs.items() if job in reasons}
     graphics.require()
     (out / "logs").mkdir(parents=True, exist_ok=True)
     for path in (*(out / name for name in MADE), *(out / "logs").glob("*.log")):
@@ -47,56 +55,40 @@ def run(out: Path, seed: int, use_ros: bool) -> dict[str, Any]:
         with demo.step("Compiling the kernels (slow only the first time)"):
             warmup.everything()
 
-        memory = ("activity_map", *MOTION)
-        taught = demo.cycle(
-            "BiSight: teaching the room",
-            Director.teach_room,
-            "bisight",
-            memory,
-            {},
-            {"speed": 2.0, "mechanics.unknown_start": False},
-        )
-        watch, inspection = Watch(), Inspection()
-        scene = {"scene.figure": True, "scene.light_change": 1.0}
-        homed = demo.cycle(
-            "BiSight: homing, then watching",
-            Director.home_and_watch,
-            "bisight",
-            MEMORY + MOTION,
-            WATCHED,
-            scene,
-            watch.add,
-        )
-        explored = demo.cycle(
-            "Armar III: a cluttered table, which then changes",
-            Director.inspect_objects,
-            "armar3",
-            STEREO + MOTION,
-            INSPECTED,
-            {"frame_rate": 10.0, "scene.objects": 5, "scene.gap": 0.05},
-            inspection.add,
-        )
-
+        watch, room_scores = demo.remember_room(in_room)
+        table, table_scores = (None, {}) if "objects" in skipped else demo.map_table(at_table)
         with demo.step("Writing the report"):
-            (before, first), (after, second) = explored["first"], explored["second"]
-            objects = inspection.results(before, first.map)
             summary = {
                 "transport": "ros2" if use_ros else "in-process",
                 "seed": seed,
-                "segmentation_iou": sum(each.iou for each in objects) / len(objects),
-                **homed,
-                **watch.scores(out / STORE),
-                **taught,
-                "objects_found": len(first.objects),
-                "objects": [each.figures() for each in objects],
-                "changes": changes(before, first.map, after, second.map),
-                "looks": [len(first.looked_at), len(second.looked_at)],
+                "heads": {"room": in_room.title, "table": at_table.title},
+                "skipped": skipped,
+                **table_scores,
+                **room_scores,
                 "work_ms": demo.work_ms,
                 "seconds": time.monotonic() - began,
             }
-            report.write(out, summary, watch, objects, (first.map, second.map))
+            report.write(out, summary, watch, table)
             files.write_json(out / "summary.json", summary)
     return summary
+
+
+@dataclass(frozen=True)
+class _Cast:
+    """A head, and what it will do."""
+
+    title: str
+    head: str
+    plan: Plan
+
+
+def _cast(head: str) -> tuple[_Cast, _Cast]:
+    """Who remembers the room, and who maps the table."""
+    if head:
+        loaded = Head.load(head)
+        return (_Cast(loaded.folder.name if loaded.folder else head, head, plan_for(loaded)),) * 2
+    armar = replace(plan_for(Head.load("armar3")), table_view=ARMAR_VIEW, free_place=FREE_PLACES[0])
+    return _Cast("BiSight", "bisight", plan_for(Head.load("bisight"))), _Cast("Armar III", "armar3", armar)
 
 
 class _Demo:
@@ -113,11 +105,47 @@ class _Demo:
         yield lambda share: self.progress.update(task, total=1, completed=min(share, 0.99))
         self.progress.update(task, total=1, completed=1)
 
+    def remember_room(self, who: _Cast) -> tuple[Watch, dict[str, Any]]:
+        memory = ("activity_map", *MOTION)
+        taught = self.cycle("teaching the room", Director.teach_room, who, memory, {}, {"speed": 2.0})
+        watch, homes = Watch(), "homing" not in who.plan.skipped
+        homed = self.cycle(
+            "homing, then watching" if homes else "watching",
+            Director.home_and_watch,
+            who,
+            MEMORY + MOTION,
+            WATCHED,
+            {"scene.figure": True, "scene.light_change": 1.0, "mechanics.unknown_start": homes},
+            watch.add,
+        )
+        return watch, homed | watch.scores(self.out / STORE) | taught
+
+    def map_table(self, who: _Cast) -> tuple[report.Table, dict[str, Any]]:
+        inspection = Inspection()
+        explored = self.cycle(
+            "a cluttered table, which then changes",
+            Director.inspect_objects,
+            who,
+            STEREO + MOTION,
+            inspected(Head.load(who.head)),
+            {"frame_rate": 10.0, "scene.objects": 5, "scene.gap": 0.05},
+            inspection.add,
+        )
+        (before, first), (after, second) = explored["first"], explored["second"]
+        objects = inspection.results(before, first.map)
+        return (objects, (first.map, second.map)), {
+            "segmentation_iou": sum(each.iou for each in objects) / len(objects),
+            "objects_found": len(first.objects),
+            "objects": [each.figures() for each in objects],
+            "changes": changes(before, first.map, after, second.map),
+            "looks": [len(first.looked_at), len(second.looked_at)],
+        }
+
     def cycle(
         self,
         title: str,
         script: Callable[[Director, Goal[Empty, Empty]], Coroutine[Any, Any, Result]],
-        head: str,
+        who: _Cast,
         nodes: tuple[str, ...],
         topics: Parts,
         simulator: dict,
@@ -125,7 +153,9 @@ class _Demo:
     ) -> dict[str, Any]:
         """Powers a head up with its nodes, plays one of the director's scripts, and powers everything
         down."""
-        settings = {"sim_head": {"scene.seed": self.seed, **simulator}}
+        title, head = f"{who.title}: {title}", who.head
+        usual = {"scene.seed": self.seed, "mechanics.unknown_start": False, **who.plan.scene}
+        settings = {"sim_head": usual | simulator}
         specs = simulation_nodes(
             head, nodes, settings, namespace=self.namespace, store=str(self.out.resolve() / STORE)
         )
@@ -138,7 +168,7 @@ class _Demo:
             ),
         ):
             director = cast(Director, host.stage)
-            director.on_frame, director.on_progress = on_frame, show
+            director.plan, director.on_frame, director.on_progress = who.plan, on_frame, show
             director.watch(topics)
             call = director.start(MethodType(script, director), Empty())
             run_until(lambda: call.result)

@@ -22,7 +22,7 @@ SAME_PLACE = 0.04  # metres
 
 
 class Watch:
-    """While the BiSight pans.
+    """While the head pans.
 
     The true activity is binned pixel by pixel, apart from the product's own map.
     """
@@ -108,7 +108,7 @@ class Inspected:
 
 
 class Inspection:
-    """While the Armar III explores. Each object's mask is scored on the frame that went into the map."""
+    """While the head explores. Each object's mask is scored on the frame that went into the map."""
 
     def __init__(self) -> None:
         self._settled: dict[int, tuple[float, dict[str, np.ndarray]]] = {}  # by the true id

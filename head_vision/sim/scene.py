@@ -23,8 +23,8 @@ EMPTY_ROBOT = (
 BOX = mujoco.mjtGeom.mjGEOM_BOX
 CYLINDER = mujoco.mjtGeom.mjGEOM_CYLINDER
 CAPSULE = mujoco.mjtGeom.mjGEOM_CAPSULE
-ROOM_HEIGHT = 2.8
-TABLE_BELOW_BASE, TABLE_CENTRE = 0.35, np.array([0.8, 0.0])
+ROOM_HEIGHT, LOWEST_TABLE = 2.8, 0.05
+TABLE_CENTRE, OBJECTS_CENTRE = np.array([0.8, 0.0]), np.array([0.72, 0.0])
 
 
 def cameras_of(head: Head) -> dict[str, Camera]:
@@ -49,11 +49,15 @@ def body_of(link: str) -> str:
     return f"link {link}" if link.partition("_")[0] in ("world", "object", "figure") else link
 
 
-def _skeleton(head: Head) -> Any:
+def base_height(head: Head, settings: SceneSettings) -> float:
+    return settings.base_height or head.profile.base_height
+
+
+def _skeleton(head: Head, height: float) -> Any:
     """The chains to the cameras, with no shapes: the robot is never in its own pictures."""
     spec = mujoco.MjSpec.from_string(EMPTY_ROBOT)
     base = spec.body("base")
-    base.name, base.pos = body_of(head.profile.base), (0, 0, head.profile.base_height)
+    base.name, base.pos = body_of(head.profile.base), (0, 0, height)
     bodies = {head.profile.base: base}
     for joint in (joint for frame in head.profile.cameras for joint in head.chain(frame)):
         if joint.child not in bodies:
@@ -73,7 +77,7 @@ def build(head: Head, settings: SceneSettings, furnish: Callable[[Any], None] | 
 
     `furnish` may add to its specification.
     """
-    spec = _skeleton(head)
+    spec = _skeleton(head, base_height(head, settings))
     cameras = cameras_of(head)
     for frame, camera in cameras.items():
         spec.body(body_of(frame)).add_camera(
@@ -96,7 +100,11 @@ def build(head: Head, settings: SceneSettings, furnish: Callable[[Any], None] | 
     room, things, clothes = (Builder(spec, np.random.default_rng([settings.seed, part])) for part in range(3))
     room.walls(settings.grain)
     room.furniture()
-    table_top = head.profile.base_height - TABLE_BELOW_BASE
+    table_top = base_height(head, settings) + settings.table_height
+    if table_top < LOWEST_TABLE:
+        raise InputError(
+            f"base_height and table_height put the table's top {table_top:.2f} m above the floor"
+        )
     room.table(table_top)
     things.objects(settings, table_top)
     if settings.figure:
@@ -264,7 +272,7 @@ class Builder:
         margin = gap * np.column_stack([np.cos(around), np.sin(around)])
         grown = cv2.convexHull((outline[:, None] + margin).reshape(-1, 2).astype(np.float32))[:, 0]
         bearing = np.pi * (len(placed) + 0.5) + self.rng.uniform(-1, 1) * (0.6 if len(placed) < 3 else 1.4)
-        at = TABLE_CENTRE + self.rng.uniform(-0.03, 0.03, 2) - (0.08, 0)
+        at = OBJECTS_CENTRE + self.rng.uniform(-0.03, 0.03, 2)
         step = 0.001 * np.array([np.cos(bearing), np.sin(bearing)])
         # Where the object's origin may not be: each other footprint, widened by this one.
         barred = [

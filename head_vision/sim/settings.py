@@ -10,6 +10,8 @@ FIGURE = 100  # the label of the walking figure in the truth images
 class SceneSettings(Settings):
     seed: int = setting(0, "Chooses the room, the objects, the figure and the noise.", 0, 2**31 - 1)
     objects: int = setting(3, "Objects on the table.", 0, 12)
+    base_height: float = setting(0.0, "Of the head's base above the floor. 0: the profile's.", -2, 3)
+    table_height: float = setting(-0.35, "Of the table's top above the head's base.", -2, 2)
     gap: float = setting(0.07, "Metres between the objects. 0: they touch.", 0, 0.15)
     print_contrast: float = setting(1.0, "Strength of the objects' print. 0: plain.", 0, 1)
     scans: str = setting("", "Folder with meshes/NAME.msh and textures/NAME.png, to use as the objects.")

@@ -39,7 +39,7 @@ class World:
         walk, light, self._rng = (np.random.default_rng([settings.seed, part]) for part in range(3, 6))
         self._walk = Walk(walk)
         self._daylight = Daylight(light, settings.light_change)
-        self._from_world = rigid(position=(0, 0, -head.profile.base_height))
+        self._from_world = rigid(position=(0, 0, -scene.base_height(head, settings)))
 
         size = self.model.vis.global_.offwidth, self.model.vis.global_.offheight
         self._noise = settings.noise * self._rng.standard_normal(4 * size[0] * size[1], np.float32)
