@@ -8,6 +8,7 @@ from pathlib import Path
 import cv2
 
 PARTS = {
+    "wide": "wide:wide",
     "stereo": "speed:stereo",
     "segmentation": "speed:segmentation",
     "memory": "speed:memory",
@@ -42,6 +43,14 @@ parser.add_argument(
     "--mask-model", default="", help="a SAM 2 model, for the parts clutter, mask_model and scenes"
 )
 parser.add_argument("--seconds", type=float, default=30, help="how long the nodes run")
+parser.add_argument("--rate", type=int, default=30, help="the camera's rate in Hz, for the part nodes")
+parser.add_argument(
+    "--sizes",
+    type=lambda text: [tuple(map(int, size.split("x"))) for size in text.split(",")],
+    default="320x240,1280x960",
+    help="of the images, for the part wide; default: %(default)s",
+)
+parser.add_argument("--seed", type=int, default=700, help="chooses the room, for the part wide")
 options = parser.parse_args()
 if unknown := set(options.parts) - PARTS.keys():
     parser.error(f"no part {unknown.pop()!r}")

@@ -90,10 +90,10 @@ def retakes(image, count):
 
 
 @cache
-def recording(seconds):
-    """A 640×480 stereo bag at 30 Hz, and a store of its room."""
-    bag, store = scratch(f"bag_{seconds}"), scratch(f"room_{seconds}.db")
+def recording(seconds, rate=30):
+    """A 640×480 stereo bag, and a store of its room."""
+    bag, store = scratch(f"bag_{seconds}_{rate}"), scratch(f"room_{seconds}_{rate}.db")
     head_vision(
-        "simulate", bag, "--seed", SEED, "--seconds", seconds, "--store", store, "--set", "frame_rate=30"
+        "simulate", bag, "--seed", SEED, "--seconds", seconds, "--store", store, "--set", f"frame_rate={rate}"
     )
     return bag, store

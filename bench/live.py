@@ -1,4 +1,4 @@
-"""The five perception nodes together, on recorded 640×480 frames at 30 Hz."""
+"""The five perception nodes together, on recorded 640×480 frames at the camera's rate."""
 
 import shutil
 import struct
@@ -40,7 +40,7 @@ def usage(child):
 
 
 def nodes(options):
-    bag, store = recording(1 + LOOP)
+    bag, store = recording(1 + LOOP, options.rate)
     shutil.copy(store, scratch("live.db"))
     specs = {
         each.node: each for each in suite_nodes("bisight", STEREO[:2] + MEMORY, store=str(scratch("live.db")))
@@ -63,7 +63,7 @@ def nodes(options):
     )
     with Processes(scratch("logs")) as children, children.context() as context:
         starts = {node: start(children, spec) for node, spec in specs.items()}
-        sent, arrived, used, statuses = play(context, children, specs, kinds, script, options.seconds)
+        sent, arrived, used, statuses = play(context, children, specs, kinds, script, options)
 
     counted = [stamp for stamp in sent if WARM_UP < stamp / SECOND - 1 < WARM_UP + options.seconds - 1]
     rows = []
@@ -78,7 +78,9 @@ def nodes(options):
             timing = [float(value) for value in np.percentile(delays, (50, 95))]
         else:
             figures = statuses[f"{spec.name}: status"]
-            kept = (figures[-1] - figures[len(figures) // 2]) / (30 * (len(figures) - 1 - len(figures) // 2))
+            kept = (figures[-1] - figures[len(figures) // 2]) / (
+                options.rate * (len(figures) - 1 - len(figures) // 2)
+            )
             timing = ["–", "–"]
         rows.append(
             (
@@ -101,7 +103,7 @@ def nodes(options):
         "MB",
         "% growth",
     )
-    table(f"All five nodes at 30 Hz for {options.seconds:.0f} s", heading, rows)
+    table(f"All five nodes at {options.rate} Hz for {options.seconds:.0f} s", heading, rows)
 
 
 def start(children, spec):
@@ -113,7 +115,7 @@ def start(children, spec):
     return time.monotonic() - began
 
 
-def play(context, children, specs, kinds, script, seconds):
+def play(context, children, specs, kinds, script, options):
     """Serialised messages go out and come back, so that the benchmark itself takes little of the two
     cores."""
     import rclpy
@@ -156,7 +158,7 @@ def play(context, children, specs, kinds, script, seconds):
     message.point.z = 1.0
 
     began = time.monotonic()
-    for lap in range(int((WARM_UP + seconds) // LOOP) + 1):
+    for lap in range(int((WARM_UP + options.seconds) // LOOP) + 1):
         for stamp, topic, data in script:
             stamp += lap * LOOP * SECOND
             while (wait := began + stamp / SECOND - 1 - time.monotonic()) > 0:
@@ -164,7 +166,9 @@ def play(context, children, specs, kinds, script, seconds):
             STAMP.pack_into(data, 4, *divmod(stamp, SECOND))
             if topic.endswith("left/image_raw"):
                 sent[stamp] = began + stamp / SECOND - 1
-                if len(sent) % 15 == 0:  # a saccade every half second is the segmenter's worst case
+                if (
+                    len(sent) % max(options.rate // 2, 1) == 0
+                ):  # a saccade every half second is the segmenter's worst case
                     message.header.stamp.sec, message.header.stamp.nanosec = divmod(stamp, SECOND)
                     fixation.publish(message)
             publishers[topic].publish(bytes(data))
