@@ -23,7 +23,9 @@ class Inputs:
         self.store, self.bag = self.folder / "room.db", self.folder / "bag"
         with taught_rooms.teach(self.head, scene, self.store) as store:
             self.sweep = [(store.image(each.id), each.joints) for each in store.records()]
-        self.room = [(image, joints) for image, joints, _ in taught_rooms.lessons(self.head, scene, FRAMES)]
+        # The first frame shows most of the figure, so that `accept` has something to take.
+        lessons = sorted(taught_rooms.lessons(self.head, scene, FRAMES), key=lambda each: -each[2].sum())
+        self.room = [(image, joints) for image, joints, _ in lessons]
         self._write_files(seed)
 
     def _film_table(self, scene):
