@@ -1,4 +1,4 @@
-"""Explicit 64-lane vectors for Numba. LLVM lowers them to AVX-512, AVX2 or NEON.
+"""Explicit 32-lane vectors for Numba. LLVM lowers them to AVX-512, AVX2 or NEON.
 
 Loads and stores take a flat array and an element offset, and check no bounds.
 """
@@ -13,7 +13,7 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-LANES = 64
+LANES = 32
 
 # NumPy's error model lets divisions vectorise. No fast-math flag drops NaN, which marks the unknown.
 _OPTIONS = {"error_model": "numpy", "nogil": True}

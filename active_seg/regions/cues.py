@@ -9,7 +9,7 @@ from active_seg.scene.backdrop import Backdrop
 from active_seg.segmentation.concavity import measure_concavity
 from active_seg.segmentation.grid import Grid
 from active_seg.stereo.geometry import StereoGeometry
-from active_seg.stereo.post_filter import fill_holes
+from active_seg.stereo.row_filling import fill_holes
 from head_core.simd import kernel
 
 COLOUR_SAMPLES = 128  # that a region's colour is compared with

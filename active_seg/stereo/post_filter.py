@@ -1,57 +1,66 @@
-"""What follows the winners: dropping speckles and, if asked, filling holes."""
+"""Drops the matches that their neighbours or the grey images do not bear out."""
 
 import cv2
 import numpy as np
 
-from active_seg.stereo.semiglobal import SUBPIXELS
-from head_core.simd import LANES, add, distance, kernel, less, load, store, where, words_of
+from head_core.simd import inline, kernel
 
-RINGS = (3, 6)  # a pixel's voters lie at these distances, in eight directions
-VOTES_NEEDED = 6
-MARGIN = max(RINGS)
-WINDOW, SMALLEST_PATCH = (
-    (5, 5),
-    1 / 2500,
-)  # that is correlated; share of the image that a correlated patch covers
+# A block's voters lie at these (x, y) and opposite them.
+VOTERS = np.array([(ring * x, ring * y) for ring in (1, 3) for x, y in ((1, 0), (0, 1), (1, 1), (-1, 1))])
+MARGIN = int(VOTERS.max())
+SHARE_NEEDED = 0.3  # of the votes
+FULL_VOTE, LEAST_VOTE = 24, 2  # a vote loses one for each grey level between the two blocks
+TOLERANCE, SLANT = 1.0, 0.5  # pixels within which a voter agrees, and more for each block of distance
+SMOOTH = 1.0  # pixels by which the mean of two opposite voters may differ from a block that they smooth
+UNKNOWN = -1e6  # NaN has no place in a median
+WINDOW = (5, 5)  # that is correlated
+SMALLEST_PATCH = 1 / 2500  # share of the image that a correlated patch covers
 
 
-def remove_speckles(winners: np.ndarray, lowest: int) -> np.ndarray:
-    """Disparity in pixels from the winners' steps, with NaN where too few neighbours agree."""
-    padded = cv2.copyMakeBorder(
-        cv2.medianBlur(winners, 3), MARGIN, MARGIN, MARGIN, MARGIN + LANES, cv2.BORDER_REPLICATE
+def keep_supported(disparity: np.ndarray, sure: np.ndarray, guide: np.ndarray) -> np.ndarray:
+    """The sure blocks' disparity, smoothed, with NaN where too few neighbours of a like grey agree."""
+    median = cv2.medianBlur(np.where(sure, disparity, np.float32(UNKNOWN)), 3)
+    padded = (
+        cv2.copyMakeBorder(image, MARGIN, MARGIN, MARGIN, MARGIN, cv2.BORDER_REPLICATE)
+        for image in (median, guide.astype(np.float32))
     )
-    disparity = np.empty(winners.shape, np.float32)
-    _keep_supported(padded, lowest, disparity)
-    return disparity
+    return _vote(*padded)
 
 
 @kernel
-def _keep_supported(padded: np.ndarray, lowest: int, out: np.ndarray) -> None:
-    height, width = out.shape
-    stride = padded.shape[1]
-    steps = padded.ravel()
-    kept = np.empty(width + LANES, np.uint16)
-    scale = np.float32(1 / SUBPIXELS)
-    offset = np.float32(lowest)
-    unknown = np.float32(np.nan)
-    for y in range(height):
-        for x in range(0, width, LANES):
-            at = (y + MARGIN) * stride + x + MARGIN
-            own, votes = load(steps, at), words_of(0)
-            for ring in RINGS:
-                # Wider with distance, for slanted surfaces.
-                tolerance = words_of(SUBPIXELS + ring * SUBPIXELS // 4)
-                for down in range(-1, 2):
-                    for across in range(-1, 2):
-                        if down or across:
-                            other = load(steps, at + ring * (down * stride + across))
-                            votes = where(
-                                less(distance(own, other), tolerance), add(votes, words_of(1)), votes
-                            )
-            store(kept, x, where(less(votes, words_of(VOTES_NEEDED)), words_of(0), own))
-        row = out[y]
+def _vote(disparity: np.ndarray, guide: np.ndarray) -> np.ndarray:
+    f, height, width = np.float32, disparity.shape[0] - 2 * MARGIN, disparity.shape[1] - 2 * MARGIN
+    kept = np.empty((height, width), np.float32)
+    balance, shifts, counts = np.empty(width, f), np.empty(width, f), np.empty(width, f)
+    for y in range(MARGIN, height + MARGIN):
+        own, grey = disparity[y, MARGIN:], guide[y, MARGIN:]
+        balance[:], shifts[:], counts[:] = 0, 0, 1
+        for across, down in VOTERS:
+            tolerance = f(TOLERANCE + SLANT * max(abs(across), down))
+            ahead, behind = disparity[y + down, MARGIN + across :], disparity[y - down, MARGIN - across :]
+            grey_ahead, grey_behind = guide[y + down, MARGIN + across :], guide[y - down, MARGIN - across :]
+            for x in range(width):
+                first, second = ahead[x] - own[x], behind[x] - own[x]
+                agree = abs(first) < tolerance, abs(second) < tolerance
+                balance[x] += _ballot(agree[0], grey_ahead[x] - grey[x])
+                balance[x] += _ballot(agree[1], grey_behind[x] - grey[x])
+                # Opposite voters count only together, so that a slanted surface stays where it is.
+                smooths = agree[0] & agree[1] & (abs(first + second) < f(SMOOTH))
+                shifts[x] += first + second if smooths else f(0)
+                counts[x] += f(2) if smooths else f(0)
+        row = kept[y - MARGIN]
         for x in range(width):
-            row[x] = np.float32(kept[x]) * scale + offset if kept[x] else unknown
+            supported = (balance[x] >= 0) & (own[x] > f(UNKNOWN))
+            row[x] = own[x] + shifts[x] / counts[x] if supported else f(np.nan)
+    return kept
+
+
+@inline
+def _ballot(agrees: bool, contrast: float) -> float:
+    f = np.float32
+    return max(f(FULL_VOTE) - abs(contrast), f(LEAST_VOTE)) * (
+        f(1 - SHARE_NEEDED) if agrees else f(-SHARE_NEEDED)
+    )
 
 
 def keep_correlated(disparity: np.ndarray, left: np.ndarray, right: np.ndarray, least: float) -> None:
@@ -70,37 +79,3 @@ def keep_correlated(disparity: np.ndarray, left: np.ndarray, right: np.ndarray, 
     kept = ((covariance(ours, theirs) > least * spread) & np.isfinite(disparity)).view(np.uint8)
     cv2.filterSpeckles(kept, 0, int(SMALLEST_PATCH * kept.size), 1)
     disparity[kept == 0] = np.nan
-
-
-def fill_holes(disparity: np.ndarray) -> np.ndarray:
-    """Every hole filled from the surface behind it. An image without a match stays unknown."""
-    filled = _fill_holes(disparity)
-    if np.isnan(filled[:, 0]).any():  # rows without a match
-        filled = cv2.transpose(_fill_holes(cv2.transpose(filled)))
-    return filled
-
-
-@kernel
-def _fill_holes(disparity: np.ndarray) -> np.ndarray:
-    """Each hole takes the second farthest of its nearest neighbours in four directions, but no nearer
-    than both of those in its row: an occlusion belongs to the background, and one stray value does no
-    harm."""
-    height, width = disparity.shape
-    below, filled = disparity.copy(), disparity.copy()
-    for y in range(height - 2, -1, -1):
-        for x in range(width):
-            below[y, x] = below[y + 1, x] if np.isnan(below[y, x]) else below[y, x]
-    above, right = disparity[0].copy(), np.empty(width, np.float32)
-    for y in range(height):
-        row, left = disparity[y], np.float32(np.nan)
-        for x in range(width - 1, -1, -1):
-            left = right[x] = left if np.isnan(row[x]) else row[x]
-        left = np.float32(np.nan)
-        for x in range(width):
-            if np.isnan(row[x]):
-                far, near = np.fmin(left, right[x]), np.fmax(left, right[x])
-                upright = np.fmin(above[x], below[y, x])
-                filled[y, x] = min(upright, near) if upright > far else far
-            else:
-                left = above[x] = row[x]
-    return filled
