@@ -7,9 +7,10 @@ from pydantic import model_validator
 
 from active_seg.stereo import semiglobal
 from active_seg.stereo.block_upsampling import to_pixels
+from active_seg.stereo.coarse_match import MAX_DISPARITIES, CoarseMatch
 from active_seg.stereo.plane_filling import fill_from_planes
 from active_seg.stereo.post_filter import keep_correlated, keep_supported
-from active_seg.stereo.search_range import MAX_DISPARITIES, find_ranges
+from active_seg.stereo.row_offsets import align_rows
 from active_seg.stereo.strips import BlockPair, Strip, StripWorkers
 from active_seg.stereo.subpixel import drop_blank, refine_subpixel
 from head_core.errors import InputError
@@ -55,9 +56,11 @@ class StereoMatcher:
         settings = self.settings
         left = to_grey(check_image(left, "left image"))
         right = to_grey(check_image(right, "right image", (left.shape[1], left.shape[0])))
-        pair = BlockPair(left, right)
         given = range(settings.min_disparity, settings.min_disparity + settings.num_disparities)
-        ranges = [given] * len(pair.tops) if given else find_ranges(left, right, self._match_blocks)
+        coarse = CoarseMatch.of(left, right, given, self._match_blocks)
+        right = align_rows(left, right, coarse)
+        pair = BlockPair(left, right)
+        ranges = [given] * len(pair.tops) if given else coarse.ranges(pair.tops)
         self.searched = range(min(each.start for each in ranges), max(each.stop for each in ranges))
         if not self.searched:
             return np.full(left.shape, np.nan, np.float32)
