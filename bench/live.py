@@ -119,13 +119,11 @@ def play(context, children, specs, kinds, script, options):
     """Serialised messages go out and come back, so that the benchmark itself takes little of the two
     cores."""
     import rclpy
-    from rclpy.executors import SingleThreadedExecutor
 
+    from head_vision.nodes.input_wait import wait_for_input
     from head_vision.nodes.qos import qos_for
 
     probe = rclpy.create_node("bench", context=context, start_parameter_services=False)
-    executor = SingleThreadedExecutor(context=context)
-    executor.add_node(probe)
     publishers = {
         topic: probe.create_publisher(interface(kind), topic, qos_for(Topic(topic, BY_ROS_TYPE[kind])))
         for topic, kind in kinds.items()
@@ -157,12 +155,20 @@ def play(context, children, specs, kinds, script, options):
     message = interface(kind)(id=1)
     message.point.z = 1.0
 
+    readers = list(probe.subscriptions)
+
+    def receive(seconds):
+        wait_for_input(probe, readers, readers, seconds)
+        for reader in readers:
+            while taken := reader.handle.take_message(reader.msg_type, reader.raw):
+                reader.callback(taken[0])
+
     began = time.monotonic()
     for lap in range(int((WARM_UP + options.seconds) // LOOP) + 1):
         for stamp, topic, data in script:
             stamp += lap * LOOP * SECOND
             while (wait := began + stamp / SECOND - 1 - time.monotonic()) > 0:
-                executor.spin_once(timeout_sec=wait)
+                receive(wait)
             STAMP.pack_into(data, 4, *divmod(stamp, SECOND))
             if topic.endswith("left/image_raw"):
                 sent[stamp] = began + stamp / SECOND - 1

@@ -191,22 +191,36 @@ class Camera:
 
         `rotation` may include a zoom. Where this camera cannot see, the maps point far outside its image.
         """
+        *coarse, step = self.coarse_remapping(target, rotation)
+        enlarged = (cv2.resize(each, None, fx=step, fy=step)[step:, step:] for each in coarse)
+        across, down = (
+            np.fmax(each[: target.height, : target.width], np.float32(OUTSIDE)) for each in enlarged
+        )
+        return across, down
+
+    def coarse_remapping(
+        self, target: "Camera", rotation: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray, int]:
+        """The maps are smooth, so they are worked out only at the middle of each square of `step` pixels,
+        with one square of border. They are NaN where this camera cannot see. The last result is `step`."""
         matrix = np.eye(3) if rotation is None else rotation
         back = np.linalg.inv(matrix).T
-        corners = target.rays([(x, y) for x in (0, target.width) for y in (0, target.height)])
-        if not target.distortion and self._is_in_field(corners @ back).all():
-            lens = cv2.fisheye if self.model == "equidistant" else cv2
-            distortion = np.array(self.distortion or (0.0,) * 4)
-            return lens.initUndistortRectifyMap(
-                self.matrix, distortion, matrix, target.matrix, target.size, cv2.CV_32FC1
-            )
-        # The maps are smooth, so they are worked out on a coarse grid with a border, and enlarged.
         step = max(1, round(target.fx * MAP_STEP))
-        xs, ys = ((np.arange(-1, side // step + 2) + 0.5) * step - 0.5 for side in target.size)
-        coarse = self.project(target.rays(np.dstack(np.meshgrid(xs, ys))) @ back).astype(np.float32)
-        fine = cv2.resize(coarse, None, fx=step, fy=step)[step:, step:][: target.height, : target.width]
-        across, down = cv2.split(np.fmin(np.fmax(fine, np.float32(OUTSIDE)), np.float32(-OUTSIDE)))
-        return across, down
+        size = target.width // step + 3, target.height // step + 3
+        corners = np.array([(x, y) for x in (-1, size[0]) for y in (-1, size[1])]) * step
+        if not target.distortion and self._is_in_field(target.rays(corners) @ back).all():
+            lens = cv2.fisheye if self.model == "equidistant" else cv2
+            shift = 0.5 / step + 0.5
+            to_grid = np.array([(1 / step, 0, shift), (0, 1 / step, shift), (0, 0, 1)])
+            distortion = np.array(self.distortion or (0.0,) * 4)
+            across, down = lens.initUndistortRectifyMap(
+                self.matrix, distortion, matrix, to_grid @ target.matrix, size, cv2.CV_32FC1
+            )
+        else:
+            xs, ys = ((np.arange(-1, side - 1) + 0.5) * step - 0.5 for side in size)
+            pixels = self.project(target.rays(np.dstack(np.meshgrid(xs, ys))) @ back)
+            across, down = cv2.split(pixels.clip(OUTSIDE, -OUTSIDE).astype(np.float32))
+        return across, down, step
 
     def warp(
         self, image: np.ndarray, target: "Camera", rotation: np.ndarray

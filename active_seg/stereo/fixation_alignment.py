@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from active_seg.stereo.epipolar_alignment import SEARCH_WIDTH, fit_offset, matched_points
-from active_seg.stereo.rectification import ROW_TOLERANCE, RectifiedPair, seen_columns
+from active_seg.stereo.rectification import ROW_TOLERANCE, RectifiedPair
+from active_seg.stereo.rectifying_warp import RectifyingWarp
 from head_core import InputError
 from head_core.geometry import rotation_about, unit
 from head_core.images import shrink, to_rgb
@@ -36,15 +37,13 @@ def align_on_target(pair: RectifiedPair, pixel: np.ndarray, distance: float) -> 
     )
     rotation = _pitch_and_yaw(wanted).T @ _pitch_and_yaw(seen)
     for _ in range(ROUNDS):
-        ours, theirs = matched_points(pair.left, right_camera.warp(pair.right, target, rotation)[0])
+        ours, theirs = matched_points(pair.left, RectifyingWarp(right_camera, target, rotation)(pair.right))
         across, below = (theirs[:, 0] - pixel[0]) / camera.fx, (theirs[:, 1] - ours[:, 1]) / camera.fy
         if (line := fit_offset(across, below, 2 * ROW_TOLERANCE * camera.width / 640 / camera.fy)) is None:
             break
         rotation = rotation_about((line[0], 0, 0)) @ rotation_about(-line[1] * wanted) @ rotation
-    right = right_camera.warp(pair.right, target, rotation)[0]
-    return RectifiedPair(
-        pair.left, right, geometry, (pair.seen[0], seen_columns(*right_camera.remapping(target, rotation)))
-    )
+    warp = RectifyingWarp(right_camera, target, rotation)
+    return RectifiedPair(pair.left, warp(pair.right), geometry, (pair.seen[0], warp.seen))
 
 
 def _pitch_and_yaw(ray: np.ndarray) -> np.ndarray:

@@ -38,28 +38,35 @@ class LeftFrame:
 
 @kernel
 def _resample(rectified: np.ndarray, homography: np.ndarray, focal_ratio: float) -> np.ndarray:
-    height, width = rectified.shape
-    result = np.empty_like(rectified)
-    us, vs, factors = np.empty((3, width), np.float32)
-    one, half = np.float32(1), np.float32(0.5)
+    """Each row passes through three loops, so that all but the look-ups vectorise."""
+    f, (height, width), values = np.float32, rectified.shape, rectified.ravel()
+    result, offsets = np.empty_like(rectified), np.empty(width, np.uint32)
+    across, down, factors = np.empty(width, f), np.empty(width, f), np.empty(width, f)
+    corners = np.empty((4, width), f)
+    ux, vx, zx = homography[0, 0], homography[1, 0], homography[2, 0]
     for y in range(height):
-        row = homography[:, 1] * np.float32(y) + homography[:, 2]
+        u0, v0 = homography[0, 1] * f(y) + homography[0, 2], homography[1, 1] * f(y) + homography[1, 2]
+        z0 = homography[2, 1] * f(y) + homography[2, 2]
         for x in range(width):
-            depth_ratio = homography[2, 0] * np.float32(x) + row[2]
-            us[x] = (homography[0, 0] * np.float32(x) + row[0]) / depth_ratio
-            vs[x] = (homography[1, 0] * np.float32(x) + row[1]) / depth_ratio
-            factors[x] = depth_ratio * focal_ratio
+            depth_ratio = zx * f(np.int32(x)) + z0
+            u, v = (ux * f(np.int32(x)) + u0) / depth_ratio, (vx * f(np.int32(x)) + v0) / depth_ratio
+            inside = (u >= 0) & (v >= 0) & (u < f(width - 1)) & (v < f(height - 1))
+            left, top = np.int32(u if inside else f(0)), np.int32(v if inside else f(0))
+            offsets[x], across[x], down[x] = top * np.int32(width) + left, u - f(left), v - f(top)
+            factors[x] = depth_ratio * focal_ratio if inside else f(np.nan)
         for x in range(width):
-            u, v, value = us[x], vs[x], np.float32(np.nan)
-            if u >= 0 and v >= 0 and u < width - 1 and v < height - 1:
-                left, top = np.uint32(u), np.uint32(v)
-                right, bottom = left + np.uint32(1), top + np.uint32(1)
-                across, down = u - np.float32(left), v - np.float32(top)
-                value = rectified[np.uint32(v + half), np.uint32(u + half)]
-                upper = rectified[top, left] * (one - across) + rectified[top, right] * across
-                lower = rectified[bottom, left] * (one - across) + rectified[bottom, right] * across
-                blend = upper + down * (lower - upper)
-                # A blend across an edge would be a point in mid-air.
-                value = blend if abs(blend - value) < half * np.float32(SAME_SURFACE) else value
-            result[y, x] = value * factors[x]
+            above = np.uint64(offsets[x])
+            below, one = above + np.uint64(width), np.uint64(1)
+            corners[0, x], corners[1, x] = values[above], values[above + one]
+            corners[2, x], corners[3, x] = values[below], values[below + one]
+        out = result[y]
+        for x in range(width):
+            a, b, c, d = corners[0, x], corners[1, x], corners[2, x], corners[3, x]
+            is_left, is_upper = across[x] < f(0.5), down[x] < f(0.5)
+            nearest_upper, nearest_lower = a if is_left else b, c if is_left else d
+            nearest = nearest_upper if is_upper else nearest_lower
+            upper = a + across[x] * (b - a)
+            blend = upper + down[x] * (c + across[x] * (d - c) - upper)
+            # A blend across an edge would be a point in mid-air.
+            out[x] = (blend if abs(blend - nearest) < f(SAME_SURFACE / 2) else nearest) * factors[x]
     return result

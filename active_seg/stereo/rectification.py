@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from active_seg.stereo.epipolar_alignment import fit_offset, matched_points
 from active_seg.stereo.geometry import StereoGeometry
+from active_seg.stereo.rectifying_warp import RectifyingWarp
 from head_core import Camera, Head
 from head_core.errors import InputError
 from head_core.geometry import rigid, rotation_about, rotation_vector, unit
@@ -146,11 +146,7 @@ class StereoRig:
         centres = middle - focal * gazes[:, :2] / gazes[:, 2:]
         targets = [Camera(*self.cameras[0].size, focal, focal, x, centres[0, 1]) for x in centres[:, 0]]
 
-        self._maps = [
-            camera.remapping(target, rotation)
-            for camera, target, rotation in zip(self.cameras, targets, rotations, strict=True)
-        ]
-        self._seen = seen_columns(*self._maps[0]), seen_columns(*self._maps[1])
+        self._warps = list(map(RectifyingWarp, self.cameras, targets, rotations))
         error = self.rig.vergence_error if self.rig and self.eye_joints else 0.0
         baseline = float(np.linalg.norm(pose[:3, 3]))
         offset = targets[0].cx - targets[1].cx
@@ -158,11 +154,8 @@ class StereoRig:
         self._pose = pose
 
     def _warp(self, images: list[np.ndarray]) -> RectifiedPair:
-        left, right = (
-            cv2.remap(image, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-            for image, maps in zip(images, self._maps, strict=True)
-        )
-        return RectifiedPair(left, right, self._geometry, self._seen)
+        left, right = self._warps
+        return RectifiedPair(left(images[0]), right(images[1]), self._geometry, (left.seen, right.seen))
 
     def _align(self, pair: RectifiedPair) -> bool:
         """Trim the right camera's pitch and roll by the measured row offset. True if they changed."""
@@ -178,13 +171,6 @@ class StereoRig:
         self._trim = self._trim @ self._right_rotation.T @ rotation @ self._right_rotation
         self._plan(self._pose)
         return True
-
-
-def seen_columns(across: np.ndarray, down: np.ndarray) -> np.ndarray:
-    height, width = across.shape
-    inside = (cv2.inRange(across, -0.5, width - 0.5) & cv2.inRange(down, -0.5, height - 0.5)) > 0
-    first = np.where(inside.any(axis=1), inside.argmax(axis=1), width)
-    return np.column_stack([first, width - 1 - inside[:, ::-1].argmax(axis=1)]).astype(np.float32)
 
 
 @kernel

@@ -14,6 +14,7 @@ from rclpy.task import Future
 
 from head_vision.nodes import parameters
 from head_vision.nodes.diagnostics import Diagnostics
+from head_vision.nodes.input_wait import wait_for_input
 from head_vision.nodes.qos import Overrides, matching_qos, qos_for
 from head_vision.nodes.rclpy_messages import fill, interface, to_rclpy
 from head_vision.runtime.host import Host
@@ -24,6 +25,7 @@ from head_vision.runtime.topics import CLOCK, M, Topic
 from head_vision.runtime.watchdog_clock import WatchdogClock
 from head_vision.runtime.wiring import Wiring
 
+ANSWERING = 0.5  # seconds for which the executor goes on after a request, so that its answer goes out
 LOOK_PERIOD = 0.5  # seconds between looks at who publishes the inputs, and how
 
 
@@ -71,6 +73,8 @@ class StageNode(Node):
             else self.create_client(interface(operation.ros_type), operation.name)
             for operation in wiring.calls
         }
+        self._has_actions = bool(wiring.calls) or any(each.is_action for each in wiring.serves)
+        self._answering_until = 0.0
         self._diagnostics = Diagnostics(self, self.host, self.inputs)
 
     def run(self, until: Callable[[], object]) -> None:
@@ -78,7 +82,7 @@ class StageNode(Node):
         busy = False
         while not until():
             self._follow_inputs()
-            self._spinner.spin_once(timeout_sec=0 if busy else self.host.idle_wait)
+            self._wait(0 if busy else self.host.idle_wait)
             self._drain()
             busy = self.host.step()
             self._diagnostics.update()
@@ -146,11 +150,18 @@ class StageNode(Node):
     def _reconfigure(self, settings: StageSettings) -> None:
         self.host.reconfigure(settings)
 
-    def _drain(self) -> None:
-        """The executor only wakes the node.
+    def _wait(self, seconds: float) -> None:
+        """The executor runs only while it may have work, and is otherwise left out for speed."""
+        stage = self.host.stage
+        if self._has_actions or time.monotonic() < self._answering_until:
+            self._spinner.spin_once(timeout_sec=seconds)
+            return
+        waking = [subscription for topic, subscription in self.inputs.items() if stage.wakes_for(topic)]
+        if wait_for_input(self, self.inputs.values(), waking, seconds):
+            self._spinner.spin_once(timeout_sec=0)
 
-        It would take one message for each turn, at ten times the cost.
-        """
+    def _drain(self) -> None:
+        """The executor would take one message for each turn, at ten times the cost."""
         for topic, subscription in self.inputs.items():
             with subscription.handle:
                 for _ in range(subscription.qos_profile.depth):
@@ -230,5 +241,6 @@ class StageNode(Node):
         )
 
     def _finish(self, done: Future, result: Message) -> None:
+        self._answering_until = time.monotonic() + ANSWERING
         done.set_result(result)
         self._spinner.wake()

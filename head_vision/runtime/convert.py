@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -200,15 +201,18 @@ def is_rectified(topic: str) -> bool:
 
 def to_camera(info: msg.CameraInfo, rectified: bool = False) -> Camera:
     """The camera of the raw image or, by P, of the rectified one."""
-    k, d, r, p = info.k, info.d, info.r, info.p
-    model = "" if len(d) == 0 else info.distortion_model
+    matrices = (tuple(np.asarray(each).tolist()) for each in (info.k, info.d, info.r, info.p))
+    roi = info.roi.x_offset, info.roi.y_offset, info.roi.width, info.roi.height
+    layout = (info.width, info.height), (info.binning_x, info.binning_y), roi
+    return _camera(tuple(matrices), info.distortion_model, layout, rectified)
+
+
+@lru_cache(16)  # the same calibration comes with every frame
+def _camera(matrices: tuple, model: str, layout: tuple, rectified: bool) -> Camera:
+    (k, d, r, p), (size, binning, roi) = map(np.array, matrices), layout
     if rectified and p[0]:
         k, d, r = np.reshape(p, (3, 4))[:, :3], np.empty(0), np.eye(3)
-        model = ""
-    roi = info.roi.x_offset, info.roi.y_offset, info.roi.width, info.roi.height
-    return Camera.from_matrices(
-        (info.width, info.height), k, d, r, p, model, (info.binning_x, info.binning_y), roi
-    )
+    return Camera.from_matrices(size, k, d, r, p, model if len(d) else "", binning, roi)
 
 
 def image_rotation(info: msg.CameraInfo, rectified: bool) -> np.ndarray:
@@ -216,7 +220,7 @@ def image_rotation(info: msg.CameraInfo, rectified: bool) -> np.ndarray:
     if not (rectified and info.p[0] and np.any(info.r)):
         return np.eye(3)
     rotation = np.reshape(info.r, (3, 3))
-    if not (np.allclose(rotation @ rotation.T, np.eye(3), atol=1e-2) and np.linalg.det(rotation) > 0):
+    if not (np.abs(rotation @ rotation.T - np.eye(3)).max() < 1e-2 and cv2.determinant(rotation) > 0):
         raise InputError("the calibration's R is not a rotation matrix")
     return rotation
 

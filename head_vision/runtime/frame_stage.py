@@ -94,6 +94,11 @@ class FrameStage(Stage[F]):
             return topic.compressed, msg.CompressedImage
         return super().source(topic)
 
+    def wakes_for(self, topic: Topic) -> bool:
+        if topic == HEAD_JOINT_STATES:
+            return all(self.sync.queues.values())  # a frame waits for them
+        return topic not in self.infos
+
     def _add_part(self, topic: Topic, message: msg.Stamped) -> None:
         self._heard[topic], before = self.port.now(), self.sync.newest
         if self.sync.add(topic, message):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Literal
 
+import cv2
 import numpy as np
 
 from active_seg.objects.box import Box
@@ -38,9 +39,10 @@ def to_disparity(
     """`f·b/Z` with NaN, and its geometry. `valid_window` is not trusted."""
     camera = convert.to_camera(info, rectified=True)
     values = convert.to_array(message.image)
-    valid = (values >= max(message.min_disparity, 1e-6)) & (values < np.inf)
+    valid = cv2.inRange(values, max(message.min_disparity, 1e-6), float(np.finfo(np.float32).max))
+    disparity = cv2.copyTo(values, valid, np.full_like(values, np.nan))
     geometry = StereoGeometry(camera.pinhole, float(message.t), vergence_error=vergence_error)
-    return np.where(valid, values, np.float32(np.nan)), geometry.turned(convert.image_rotation(info, True))
+    return disparity, geometry.turned(convert.image_rotation(info, True))
 
 
 def hypothesis(

@@ -121,6 +121,10 @@ class Stage(Generic[S]):
     def listens_to(self, topic: Topic) -> bool:
         return topic in self.handlers and topic not in self.paused
 
+    def wakes_for(self, topic: Topic) -> bool:
+        """False if the topic's messages may wait until another one comes, or for `idle_wait`."""
+        return True
+
     def source(self, topic: Topic) -> tuple[str, type[msg.Message]]:
         """What to add to a subscription's resolved name, and its type there."""
         return "", topic.kind
