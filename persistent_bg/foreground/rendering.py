@@ -25,7 +25,7 @@ def render(
     """Colour planes at the camera's cells or, if `fine`, at its working size. Also returns the flat index of
     the keyframe's cell behind each, or -1 where it has none.
 
-    Only the `box` is drawn and, of what may be `skipped` there, at least every 16th cell.
+    Only the `box` is drawn and, of what may be `skipped` there, at least every fourth row.
     """
     cameras, camera, depth = memory.cameras, memory.camera, memory.inverse_depth(keyframe)
     rays = cameras.small_rays if fine else cameras.rays
@@ -71,33 +71,35 @@ def _render(
     warp[0], warp[1] = fx * warp[0] + cx * warp[2], fy * warp[1] + cy * warp[2]
     shift = max(abs(warp[0, 3] - cx * warp[2, 3]), abs(warp[1, 3] - cy * warp[2, 3])) + cx * abs(warp[2, 3])
     colours, sources = np.zeros((3, rows, columns), np.float32), np.full((rows, columns), -1, np.int32)
-    count = right - left
-    us, vs = np.empty(count, np.float32), np.empty(count, np.float32)
-    offsets, corners = np.empty(count, np.uint32), np.empty((4, count), np.uint32)
+    all_us, all_vs = np.empty(columns, np.float32), np.empty(columns, np.float32)
+    offsets, corners = np.empty(columns, np.uint32), np.empty((4, columns), np.uint32)
+    nears = np.empty(columns, np.float32)
     # A sensor's border is often dark, so it is compared only with the image's own border.
     rim, pixels = SENSOR_RIM * width, image.ravel()
-    rims = np.array([min(rim, float(min(x, columns - 1 - x))) - 0.5 for x in range(left, right)], np.float32)
+    rims = np.array([min(rim, float(min(x, columns - 1 - x))) - 0.5 for x in range(columns)], np.float32)
     for row in range(top, bottom):
-        _project(rays[0, row, left:right], rays[1, row, left:right], warp, us, vs)
-        for i in range(count if depth.size or lens.size else 0):
-            u, v = us[i], vs[i]
-            if skipped.size and skipped[row, left + i] and (row | left + i) & 3:
-                u = f(np.nan)
-            else:
-                if depth.size:
-                    u, v = _through_depth(depth, warp, u, v, shift)
-                if lens.size:
-                    u, v = through_lens(lens, lens_steps, (u - cx) / fx, (v - cy) / fy)
-            us[i], vs[i] = u, v
+        first, last = left, right
+        while skipped.size and row & 3 and first < last and skipped[row, first]:
+            first += 1
+        while skipped.size and row & 3 and first < last and skipped[row, last - 1]:
+            last -= 1
+        if first == last:
+            continue
+        us, vs = all_us[: last - first], all_vs[: last - first]
+        _project(rays[0, row, first:last], rays[1, row, first:last], warp, us, vs)
+        if depth.size:
+            _through_depth(depth, warp, us, vs, shift, offsets, nears)
+        for i in range(us.size if lens.size else 0):
+            us[i], vs[i] = through_lens(lens, lens_steps, (us[i] - cx) / fx, (vs[i] - cy) / fy)
         row_rim = f(min(rim, float(min(row, rows - 1 - row))) - 0.5)
-        _split(us, vs, rims, row_rim, (width, height), cells, offsets, sources[row, left:right])
-        for i in range(count):
+        _split(us, vs, rims[first:], row_rim, (width, height), cells, offsets, sources[row, first:last])
+        for i in range(us.size):
             above = np.uint64(offsets[i])
             below = above + np.uint64(width)
             corners[0, i], corners[1, i] = pixels[above], pixels[above + np.uint64(1)]
             corners[2, i], corners[3, i] = pixels[below], pixels[below + np.uint64(1)]
         for channel in range(3):
-            _blend(corners, np.uint32(8 * channel), us, vs, colours[channel, row, left:right])
+            _blend(corners, np.uint32(8 * channel), us, vs, colours[channel, row, first:last])
     return colours, sources
 
 
@@ -158,19 +160,31 @@ def _channel(pixel: np.uint32, bits: np.uint32) -> np.float32:
 
 @inline
 def _through_depth(
-    depth: np.ndarray, warp: np.ndarray, far_u: float, far_v: float, shift: float
-) -> tuple[float, float]:
-    """Where a ray, whose far end is at (u, v), meets the view's surface.
+    depth: np.ndarray,
+    warp: np.ndarray,
+    us: np.ndarray,
+    vs: np.ndarray,
+    shift: float,
+    offsets: np.ndarray,
+    nears: np.ndarray,
+) -> None:
+    """Moves each ray's far end (u, v) to where it meets the view's surface.
 
-    Depth is known there, so it iterates.
+    Depth is known there, so it iterates. `offsets` and `nears` are spare.
     """
-    u, v = far_u, far_v
+    f, (rows, columns), values = np.float32, depth.shape, depth.ravel()
+    tu, tv, tz = warp[0, 3], warp[1, 3], warp[2, 3]
+    nears[:] = 0
     for _ in range(2):
-        row = min(v / 2, depth.shape[0] - 1) if v > 0 else 0  # and so for NaN
-        column = min(u / 2, depth.shape[1] - 1) if u > 0 else 0
-        near = depth[np.uint32(row), np.uint32(column)]
-        if np.isnan(near):  # unmeasured, which matters unless the camera is close to where the view was taken
-            return (far_u, far_v) if shift < HARMLESS_SHIFT else (np.float32(np.nan), np.float32(np.nan))  # type: ignore[return-value]
-        u = far_u + near * (warp[0, 3] - far_u * warp[2, 3])
-        v = far_v + near * (warp[1, 3] - far_v * warp[2, 3])
-    return u, v
+        for i in range(us.size):
+            u, v = us[i] + nears[i] * (tu - us[i] * tz), vs[i] + nears[i] * (tv - vs[i] * tz)
+            row = min(v * f(0.5), f(rows - 1)) if v > 0 else f(0)  # and so for NaN
+            column = min(u * f(0.5), f(columns - 1)) if u > 0 else f(0)
+            offsets[i] = np.int32(row) * np.int32(columns) + np.int32(column)
+        for i in range(us.size):
+            nears[i] = values[offsets[i]] + f(0) * nears[i]  # once NaN, always NaN
+    # Unmeasured depth matters unless the camera is close to where the view was taken.
+    unmeasured = f(0) if shift < HARMLESS_SHIFT else f(np.nan)
+    for i in range(us.size):
+        near = unmeasured if np.isnan(nears[i]) else nears[i]
+        us[i], vs[i] = us[i] + near * (tu - us[i] * tz), vs[i] + near * (tv - vs[i] * tz)

@@ -60,7 +60,7 @@ def synthesize(memory: Keyframes, query: Query, pose: Pose) -> SynthesizedView:
         is_rival = is_alike and (same_view or (rank < RIVALS and memory.may_have_parallax(keyframe)))
         settled = known
         if is_rival:  # only what the views so far got wrong is drawn again
-            wrong = _mismatch(seen, expected)
+            wrong = box_mean(difference := _summed_difference(seen, expected), 3)
             settled = known & (cv2.dilate(wrong, None) < CLOSE_ENOUGH)
         if not (box := box_around(~settled, SEAM)):
             continue
@@ -71,8 +71,8 @@ def synthesize(memory: Keyframes, query: Query, pose: Pose) -> SynthesizedView:
         if not rank:
             white *= gain
         elif is_rival:
-            _draw(colours, gain, inside, rival := expected.copy())
-            taken |= inside & ~settled & (_mismatch(seen, rival) < BETTER * wrong)
+            rival = box_mean(_difference_with(colours, gain, inside, seen, difference), 3)
+            taken |= (inside > settled) & (rival < BETTER * wrong)
         _draw(colours, gain, taken, expected)
         if (stored := memory.spread(keyframe)) is not None:
             spreads = spread.unlearnt(known.shape) if spreads is None else spreads
@@ -130,13 +130,32 @@ def _newest_learnt(keyframes: Iterable[Keyframe], aim: Aim, spacing: float) -> K
     )
 
 
-def _mismatch(seen: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    return box_mean(_summed_difference(seen, expected), 3)
+@kernel
+def _summed_difference(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    summed = np.zeros_like(first[0])
+    flat = summed.ravel()
+    for channel in range(3):
+        ours, theirs = first[channel].ravel(), second[channel].ravel()
+        for i in range(flat.size):
+            flat[i] += abs(ours[i] - theirs[i])
+    return summed
 
 
 @kernel
-def _summed_difference(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.abs(first[0] - second[0]) + np.abs(first[1] - second[1]) + np.abs(first[2] - second[2])
+def _difference_with(
+    colours: np.ndarray, gain: np.ndarray, inside: np.ndarray, seen: np.ndarray, difference: np.ndarray
+) -> np.ndarray:
+    """What the summed `difference` from the image would be if some cells were drawn from another view."""
+    summed = np.zeros_like(difference)
+    flat, drawn, old = summed.ravel(), inside.ravel(), difference.ravel()
+    for channel in range(3):
+        source, wanted, factor = colours[channel].ravel(), seen[channel].ravel(), gain[channel]
+        for i in range(flat.size):
+            flat[i] += abs(min(source[i] * factor, np.float32(255)) - wanted[i])
+    for i in range(flat.size):
+        new, kept = flat[i], old[i]
+        flat[i] = new if drawn[i] else kept
+    return summed
 
 
 @kernel
