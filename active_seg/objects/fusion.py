@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from statistics import median
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from active_seg.objects.point_sets import bounds, middle_value, shuffled
 from active_seg.objects.posed_view import EMPTY, INSIDE, OUTSIDE
@@ -88,9 +88,9 @@ def cleaned(points: np.ndarray, colours: np.ndarray) -> tuple[np.ndarray, np.nda
         .reshape(shape)
         .astype(np.float32)
     )
-    density = ndimage.uniform_filter(counts, 3, mode="constant")
+    density = scipy.ndimage.uniform_filter(counts, 3, mode="constant")
     is_dense = (counts > 0) & (density >= LEAST_DENSITY * middle_value(density[coarse]))
-    clusters = ndimage.label(is_dense, np.ones((3, 3, 3)))[0][coarse]
+    clusters = scipy.ndimage.label(is_dense, np.ones((3, 3, 3)))[0][coarse]
     sizes = np.bincount(clusters)
     sizes[0] = 0
     kept = first[sizes[clusters] >= LEAST_CLUSTER * sizes.max()]

@@ -5,7 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from active_seg.objects.box import Box
 from active_seg.objects.fusion import vacancy
@@ -57,15 +57,17 @@ def _carved(points: np.ndarray, box: Box, sightings: Sequence[Sighting]) -> tupl
     seen[tuple(np.clip((box.local(points) + size / 2) / voxel, 0, counts - 1).astype(int).T)] = True
 
     # The far side is taken to mirror the near one, and everything reaches down to the base.
-    shell = ndimage.binary_dilation(seen | seen[::-1] | seen[:, ::-1] | seen[::-1, ::-1], np.ones((3, 3, 1)))
+    shell = scipy.ndimage.binary_dilation(
+        seen | seen[::-1] | seen[:, ::-1] | seen[::-1, ::-1], np.ones((3, 3, 1))
+    )
     beneath = np.logical_or.accumulate(shell[..., ::-1], axis=2)[..., ::-1]
-    beneath = ndimage.binary_fill_holes(beneath, np.ones((3, 3, 1)))
+    beneath = scipy.ndimage.binary_fill_holes(beneath, np.ones((3, 3, 1)))
     solid = beneath & (vacancy(sightings, transform(box.pose, centres)) < 0.5).reshape(counts) | seen
-    pieces = ndimage.label(solid)[0]
+    pieces = scipy.ndimage.label(solid)[0]
     sizes = np.bincount(pieces[solid], minlength=1)
     solid &= (sizes >= LEAST_PIECE * sizes.max())[pieces]
 
     padded = np.pad(solid, 1).astype(np.float32)
-    field = np.maximum(ndimage.gaussian_filter(padded, SMOOTHING, mode="constant"), 0.7 * padded)
+    field = np.maximum(scipy.ndimage.gaussian_filter(padded, SMOOTHING, mode="constant"), 0.7 * padded)
     vertices, faces, _, _ = marching_cubes(field, 0.5, spacing=tuple(voxel), gradient_direction="ascent")
     return vertices - (size + voxel) / 2, faces

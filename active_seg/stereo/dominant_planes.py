@@ -5,9 +5,10 @@ import numpy as np
 
 from head_core.simd import inline, summing_kernel
 
-PLANES, TRIALS, SAMPLES = 15, 256, 2500
+PLANES, TRIALS, SAMPLES = 22, 256, 2500
 TOLERANCE = 0.6  # pixels of disparity within which a sample lies on a plane
 NEIGHBOURHOOD, ROUGHNESS = 0.07, 3.0  # a trial starts from this share of the width, and pixels of disparity
+LEAST_GAIN = 0.02  # share that a further plane must add to the support of those before it
 REFITS = 2
 HOLE_WINDOW, FAR_FROM_HOLES = (11, 11), 0.1  # a sample counts by the share of holes around it, plus this
 
@@ -88,5 +89,7 @@ def _cover(supports: np.ndarray) -> np.ndarray:
                 gains[trial] = gain
                 if gain > most:
                     best, most = trial, gain
+        if most <= LEAST_GAIN * covered.sum():
+            return chosen[:turn]
         chosen[turn], covered = best, np.maximum(covered, supports[best])
     return chosen

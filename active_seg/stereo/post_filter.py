@@ -8,7 +8,7 @@ from head_core.simd import inline, kernel
 # A block's voters lie at these (x, y) and opposite them.
 VOTERS = np.array([(ring * x, ring * y) for ring in (1, 3) for x, y in ((1, 0), (0, 1), (1, 1), (-1, 1))])
 MARGIN = int(VOTERS.max())
-SHARE_NEEDED = 0.3  # of the votes
+SHARE_NEEDED = 0.35  # of the votes
 FULL_VOTE, LEAST_VOTE = 24, 2  # a vote loses one for each grey level between the two blocks
 TOLERANCE, SLANT = 1.0, 0.5  # pixels within which a voter agrees, and more for each block of distance
 SMOOTH = 1.0  # pixels by which the mean of two opposite voters may differ from a block that they smooth
@@ -56,7 +56,7 @@ def _vote(disparity: np.ndarray, guide: np.ndarray) -> np.ndarray:
 
 
 @inline
-def _ballot(agrees: bool, contrast: float) -> float:
+def _ballot(agrees: bool, contrast: float) -> np.float32:
     f = np.float32
     return max(f(FULL_VOTE) - abs(contrast), f(LEAST_VOTE)) * (
         f(1 - SHARE_NEEDED) if agrees else f(-SHARE_NEEDED)

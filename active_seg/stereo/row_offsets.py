@@ -20,12 +20,15 @@ STIFFNESS = np.diag([1.0, 10, 10, 30, 30, 30])  # keeps the fit flat where there
 SEGMENT = 64  # pixels of a row that are moved together
 
 
-def align_rows(left: np.ndarray, right: np.ndarray, coarse: CoarseMatch) -> np.ndarray:
-    """The right image, moved up or down by a quadratic surface that is fitted to patches of the two."""
+def measure_row_offsets(left: np.ndarray, right: np.ndarray, coarse: CoarseMatch) -> np.ndarray | None:
+    """For each SEGMENT of each row, how far below it the right image shows it; None if that is negligible.
+
+    It is a quadratic surface, fitted to patches of the two images.
+    """
     every = max(int(np.sqrt(coarse.disparity.size / PATCHES)), 1)
     xs, ys, offsets, weights = _measure(left, right, coarse.disparity, coarse.step, every)
     if len(offsets) < ENOUGH:
-        return right
+        return None
     height, width = right.shape
     terms = _terms(xs / width, ys / height)
     fitted, scale = np.median(offsets), 2 * OUTLIER
@@ -34,12 +37,16 @@ def align_rows(left: np.ndarray, right: np.ndarray, coarse: CoarseMatch) -> np.n
         surface = np.linalg.solve(weighted @ terms.T + STIFFNESS, weighted @ offsets)
         fitted, scale = surface @ terms, OUTLIER
     if np.abs(fitted).mean() < NEGLIGIBLE:
-        return right
+        return None
     across, down = np.meshgrid(
         np.arange(0.5, width / SEGMENT + 0.5) * SEGMENT / width, np.arange(height) / height
     )
     moves = (surface @ _terms(across.ravel(), down.ravel())).clip(-LARGEST, LARGEST)
-    return _move_rows(right, moves.reshape(height, -1))
+    return moves.reshape(height, -1)
+
+
+def move_rows(right: np.ndarray, offsets: np.ndarray | None) -> np.ndarray:
+    return right if offsets is None else _move_rows(right, offsets)
 
 
 def _terms(across: np.ndarray, down: np.ndarray) -> np.ndarray:
@@ -133,7 +140,7 @@ def _centre(patch: np.ndarray) -> float:
         mean += patch[i] * np.float32(1 / AREA)
     for i in range(AREA):
         patch[i] -= mean
-    return _dot(patch, patch) + np.float32(1e-3)  # type: ignore[return-value]
+    return _dot(patch, patch) + np.float32(1e-3)
 
 
 @kernel

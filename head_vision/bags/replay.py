@@ -20,7 +20,7 @@ from head_vision.bags.feed import Feed
 from head_vision.bags.footage import FootageOptions, open_recording
 from head_vision.bags.masks import Masks
 from head_vision.bags.result_frames import ResultFrames
-from head_vision.bags.threaded_stage import ThreadedStage
+from head_vision.bags.threaded_stages import ThreadedStages
 from head_vision.bags.writer import Recorder
 from head_vision.bringup import layouts
 from head_vision.bringup.suite import STEREO
@@ -164,7 +164,7 @@ def _play(
         collector = Collector(HORIZON, log.add)
         bus = stack.enter_context(Bus())
         specs = {each.node: each for each in feed.specs(run.out / STORE_COPY, run.settings)}
-        stages = {node: bus.add(each) for node, each in specs.items() if node != STEREO[0]}
+        stages = {node: bus.add(each) for node, each in specs.items() if node not in STEREO}
         arrival, written = 0, set[str]()
 
         def record(topic: Topic, message: Message) -> None:
@@ -183,13 +183,10 @@ def _play(
         frames.listen(bus, topics.RECT_IMAGE if "object_map" in specs else topics.HEAD_POSE)
         _listen_for_results(feed, bus, collector)
         _listen_for_masks(run, feed, bus, collector)
-        # Stereo is half of the work.
-        threaded = (
-            stack.enter_context(ThreadedStage(bus, specs[STEREO[0]], "/left/image_raw"))
-            if STEREO[0] in specs
-            else None
-        )
-        stages = {STEREO[0]: threaded.host} | stages if threaded else stages
+        # Objects take one core, and the room the other.
+        of_objects = [each for node, each in specs.items() if node in STEREO]
+        threaded = stack.enter_context(ThreadedStages(bus, of_objects, _objects_image(feed)))
+        stages = threaded.hosts | stages
 
         wanted = feed.topics | set(truth.values())
         total = sum(bag.topics[topic].count for topic in wanted)
@@ -207,14 +204,17 @@ def _play(
         for host in stages.values():
             assert isinstance(host.stage, FrameStage)
             for _ in range(2):  # first what is on its way, then the frames that still wait for joints
-                if threaded:
-                    threaded.finish()
+                threaded.finish()
                 bus.settle()
                 host.stage.flush()
         collector.flush()
         layouts.write_result_layouts(run.out, frames.fixed_frame, written)
         figures = {node: {**host.health()[2], "trouble": host.trouble()} for node, host in stages.items()}
         return log, figures, cast(Mapping, stages["object_map"].stage).map if "object_map" in stages else None
+
+
+def _objects_image(feed: Feed) -> str:
+    return "/rect/image" if feed.contents.depth else "/left/image_raw"
 
 
 def _listen_for_results(feed: Feed, bus: Bus, collector: Collector) -> None:
@@ -240,10 +240,9 @@ def _listen_for_masks(run: Run, feed: Feed, bus: Bus, collector: Collector) -> N
             truth = np.select([labels > 0, labels < 0], [label, UNSCORED]).astype(np.uint8)
             collector.add(part, convert.image(convert.header(stamp), truth))
 
-    lead = "/rect/image" if feed.contents.depth else "/left/image_raw"
     for folder, topic, part, label in (
         (run.masks, "/camera/image_raw", TRUE_FIGURE, FIGURE),
-        (run.object_masks, lead, TRUE_OBJECTS, 1),
+        (run.object_masks, _objects_image(feed), TRUE_OBJECTS, 1),
     ):
         if folder and topic in feed.streams:
             masks = Masks(folder, feed.bag.topics[feed.streams[topic].image].count, feed.bag.has_own_stamps)

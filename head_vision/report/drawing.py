@@ -19,7 +19,8 @@ EDGES = [(a, a | bit) for a in range(8) for bit in (1, 2, 4) if not a & bit]
 
 
 def tint(image: np.ndarray, mask: np.ndarray, colour: tuple[int, int, int], strength: float) -> np.ndarray:
-    mixed = cv2.add(cv2.convertScaleAbs(image, alpha=1 - strength), (*(strength * np.array(colour)), 0))
+    row = np.full((1, image.shape[1], 3), colour, np.uint8)
+    mixed = cv2.addWeighted(image, 1 - strength, np.repeat(row, len(image), axis=0), strength, 0)
     return cv2.copyTo(mixed, mask.view(np.uint8), image.copy())
 
 
@@ -89,7 +90,8 @@ def disparity(values: np.ndarray) -> np.ndarray:
     """Near is red, far is blue, and unknown is black."""
     known, sample = np.isfinite(values), values[::4, ::4]
     low, high = np.nanpercentile(sample, (1, 99.5)) if np.isfinite(sample).any() else (0, 1)
-    return _colours((values - low) / max(high - low, 1), cv2.COLORMAP_TURBO) * known[..., None]
+    colours = _colours((values - float(low)) / float(max(high - low, 1)), cv2.COLORMAP_TURBO)
+    return cv2.copyTo(colours, known.view(np.uint8))
 
 
 def heat(share: np.ndarray) -> np.ndarray:

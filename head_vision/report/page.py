@@ -1,16 +1,21 @@
 """A report as one HTML file with everything inside."""
 
 import base64
-import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import cycle
 from pathlib import Path
 
 import cv2
 import numpy as np
-from jinja2 import Environment
+from jinja2 import Environment, FileSystemLoader
 
 Series = Sequence[tuple[float, float | None]]  # None leaves a gap
+TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True
+)
+ACROSS, UP = (72, 545), (290, 15)  # the ends of a plot's axes, in the pixels of plot.svg.j2
+LINE_COLOURS = "#1f6fc4", "#e8790c", "#2a9d4a", "#d03434", "#8a5bc2", "#7a5548"
 
 
 @dataclass(frozen=True)
@@ -34,22 +39,41 @@ def picture(image: np.ndarray, caption: str, wide: bool = False) -> Figure:
 
 
 def plot(lines: Mapping[str, Series], x_label: str, y_label: str, caption: str) -> Figure:
-    from matplotlib.figure import Figure as Canvas
+    """As SVG. Importing a plotting library would take a third of a short replay's time."""
+    series = [np.array(each, float).reshape(-1, 2) for each in lines.values()]
+    x_ticks, y_ticks = map(_ticks, np.concatenate(series).T)
 
-    canvas = Canvas(figsize=(5.6, 3.4), dpi=130, layout="constrained")
-    axes = canvas.subplots()
-    drawn = [
-        axes.plot(*np.array(series, float).reshape(-1, 2).T, ".-", linewidth=0.8, markersize=3)[0]
-        for series in lines.values()
-    ]
-    axes.set(xlabel=x_label, ylabel=y_label)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(alpha=0.25)
-    for text in axes.legend(drawn, list(lines), frameon=False).get_texts() if len(lines) > 1 else ():
-        text.set_parse_math(False)  # a dollar sign in a user's name is no formula
-    data = io.BytesIO()
-    canvas.savefig(data, format="png")
-    return Figure(f"data:image/png;base64,{base64.b64encode(data.getvalue()).decode()}", caption)
+    def placed(values: np.ndarray, ticks: np.ndarray, ends: tuple[int, int]) -> list[float]:
+        return np.interp(values, ticks[[0, -1]], ends).round(1).tolist()
+
+    paths = []
+    for each in series:
+        known = np.isfinite(each).all(axis=1)
+        joined = np.append(False, known[:-1])[known]
+        xs, ys = placed(each[known, 0], x_ticks, ACROSS), placed(each[known, 1], y_ticks, UP)
+        paths.append(" ".join(f"{'ML'[bool(j)]}{x},{y}h0" for j, x, y in zip(joined, xs, ys, strict=True)))
+    drawing = _render(
+        "plot.svg.j2",
+        lines=list(zip(lines, paths, cycle(LINE_COLOURS), strict=False)),
+        x_ticks=zip(x_ticks, placed(x_ticks, x_ticks, ACROSS), strict=True),
+        y_ticks=zip(y_ticks, placed(y_ticks, y_ticks, UP), strict=True),
+        labels=(x_label, y_label),
+        across=ACROSS,
+        up=UP,
+    )
+    data = base64.b64encode(drawing.encode(errors="backslashreplace")).decode()
+    return Figure(f"data:image/svg+xml;base64,{data}", caption)
+
+
+def _ticks(values: np.ndarray) -> np.ndarray:
+    """Round numbers, from below the least finite value to above the largest."""
+    finite = values[np.isfinite(values)]
+    low, high = (finite.min(), finite.max()) if finite.size else (0, 1)
+    span = max(high - low, 1e-3 * abs(high)) or 1
+    steps = 10 ** np.floor(np.log10(span / 6)) * np.array([1, 2, 5, 10])
+    step = steps[np.argmax(steps >= span / 6)]
+    first = np.floor(low / step)
+    return step * np.arange(first, max(np.ceil(high / step), first + 1) + 1)
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -61,11 +85,9 @@ def millimetres(size: np.ndarray) -> str:
 
 
 def write(path: Path, title: str, lead: str, cards: Mapping[str, str], sections: Sequence[Section]) -> None:
-    template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(
-        (Path(__file__).parent / "page.html.j2").read_text("utf-8")
-    )
-    path.write_text(
-        template.render(title=title, lead=lead, cards=cards, sections=sections),
-        "utf-8",
-        errors="backslashreplace",
-    )
+    page = _render("page.html.j2", title=title, lead=lead, cards=cards, sections=sections)
+    path.write_text(page, "utf-8", errors="backslashreplace")
+
+
+def _render(name: str, **values: object) -> str:
+    return TEMPLATES.get_template(name).render(**values)

@@ -23,14 +23,16 @@ def _picture(width: int = CAMERA.width) -> np.ndarray:
     return cv2.resize(noise, (width, CAMERA.height))
 
 
-def stereo() -> None:
+def stereo(dense: bool = True) -> None:
     from active_seg import StereoMatcher, StereoRig
     from active_seg.stereo.left_frame import LeftFrame
+    from active_seg.stereo.row_offsets import move_rows
 
     pair = StereoRig(CAMERA, replace(CAMERA, position=0.1)).rectify(
         _picture(), np.roll(_picture(), -3, axis=1)
     )
-    disparity = pair.metric(StereoMatcher(dense=True).match(pair.left, pair.right))
+    disparity = pair.metric(StereoMatcher(dense=dense).match(pair.left, pair.right))
+    move_rows(pair.right, np.zeros((CAMERA.height, 1)))
     pair.geometry.cloud(LeftFrame(pair.geometry, replace(CAMERA, cx=70)).disparity(disparity))
 
 

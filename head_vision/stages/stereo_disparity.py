@@ -49,7 +49,7 @@ class Stereo(FrameStage[Settings]):
         self._rig: StereoRig | None = None
 
     def warm(self) -> None:
-        warmup.stereo()
+        warmup.stereo(self.settings.matcher.dense)
 
     def process(self, frame: Frame) -> bool:
         port, header = self.port, frame.header
@@ -87,7 +87,7 @@ class Stereo(FrameStage[Settings]):
             port.publish(topics.RECT_IMAGE, convert.image(header, image))
         if not self.has_subscribers(*MATCHED):
             return True
-        disparity = left_frame.disparity(pair.metric(self._matcher.match(pair.left, pair.right)))
+        disparity = left_frame.disparity(pair.metric(self._matcher.match_next(pair.left, pair.right)))
         self.figures["disparities"] = len(self._matcher.searched)
         if self.has_subscribers(topics.DISPARITY):
             bounds = left_frame.bounds(self._matcher.searched)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import cv2
 import numpy as np
-from scipy import fft
+import scipy
 
 from head_core.geometry import rotation_about
 from persistent_bg.memory.aim import Aim, spaced
@@ -33,7 +33,9 @@ class Retrieval:
         self._plane = (across + 1j * down) * np.sinc(angle / np.pi) / np.cos(angle)
         self._level = int(np.clip(np.log2(self._pitch * camera.fx) + 0.3, 0, 3))
         self._reach = (self._size * REACH).astype(int)
-        self._shape = [fft.next_fast_len(int(side), real=True) for side in (self._size + self._reach)[::-1]]
+        self._shape = [
+            scipy.fft.next_fast_len(int(side), real=True) for side in (self._size + self._reach)[::-1]
+        ]
         self._columns, self._rows = (np.arange(-reach, reach + 1) for reach in self._reach)
         overlap = np.outer(1 - np.abs(self._rows) / self._size[1], 1 - np.abs(self._columns) / self._size[0])
         self._weights = (overlap**-0.5).astype(np.float32)
@@ -52,7 +54,7 @@ class Retrieval:
             else self._thumbnail(ContrastPyramid(memory.store.preview(each.record.id)), _roll(each.pose))
             for each in self._keyframes
         }
-        self._spectra = fft.rfft2(np.array(list(self.thumbnails.values())), self._shape)
+        self._spectra = scipy.fft.rfft2(np.array(list(self.thumbnails.values())), self._shape)
 
     def rounds(self, image: ContrastPyramid, upright: np.ndarray) -> Iterator[list[tuple[Keyframe, Aim]]]:
         """Views, each with an aim of the camera: by the whole image, then by its parts, since something may
@@ -72,9 +74,9 @@ class Retrieval:
     def _candidates(
         self, thumbnail: np.ndarray, roll: float, zoom: float = 1.0
     ) -> list[tuple[Keyframe, Aim]]:
-        product = self._spectra * fft.rfft2(thumbnail, self._shape).conj()
-        rows = fft.ifft(product, axis=1, overwrite_x=True)[:, self._rows]
-        scores = (fft.irfft(rows, self._shape[1], axis=2)[..., self._columns] * self._weights).reshape(
+        product = self._spectra * scipy.fft.rfft2(thumbnail, self._shape).conj()
+        rows = scipy.fft.ifft(product, axis=1, overwrite_x=True)[:, self._rows]
+        scores = (scipy.fft.irfft(rows, self._shape[1], axis=2)[..., self._columns] * self._weights).reshape(
             len(product), -1
         )
         candidates = []

@@ -5,6 +5,7 @@ import numpy as np
 
 from head_core import Camera
 from head_core.images import shrink
+from head_core.simd import kernel
 from persistent_bg.memory.aim import Aim, spaced
 from persistent_bg.memory.exposure import exposure_gain
 from persistent_bg.memory.keyframe import Keyframe
@@ -62,19 +63,38 @@ def _stitch(memory: Keyframes, window: Window, step: int) -> np.ndarray:
     for keyframe, gain in zip(views, _gains(memory, views), strict=True):
         scale = min(step / np.radians(camera.fx * keyframe.aim.zoom), 1)
         lens = camera.resized(*np.maximum(np.rint(scale * np.array(camera.size)), 16))
-        image = shrink(memory.image(keyframe), lens.size)
+        is_small = lens.width <= memory.cameras.small.width  # and that size is decoded already
+        image = shrink(memory.colour(keyframe) if is_small else memory.image(keyframe), lens.size)
         footprint = _footprint(memory.cameras.small, keyframe.aim)[np.ix_(*window)]
         rows, columns = (np.flatnonzero(np.repeat(footprint.any(axis=axis), step)) for axis in (1, 0))
         map_rows, map_columns = (
             part[at // step] * step + at % step for part, at in zip(window, (rows, columns), strict=True)
         )
         pixels = lens.project(directions_at(map_rows, map_columns, DEGREES * step) @ keyframe.aim.from_base.T)
-        pixels = np.nan_to_num(pixels, nan=-1).astype(np.float32)
-        inward = np.maximum(1 - np.abs((2 * pixels + 1) / lens.size - 1), 0)
-        weights = (inward.prod(axis=2, keepdims=True) * keyframe.aim.zoom) ** FEATHER
+        pixels = np.fmax(pixels.astype(np.float32), np.float32(-1))
+        across, down = (
+            np.maximum(1 - np.abs((2 * pixels[..., axis] + 1) / lens.size[axis] - 1), 0) for axis in (0, 1)
+        )
+        weights = cv2.pow(across * down * np.float32(keyframe.aim.zoom), FEATHER)
         colours = cv2.remap(image, pixels, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-        sums[np.ix_(rows, columns)] += np.dstack([colours * gain * weights, weights])
+        _add_weighted(colours, gain, weights, rows, columns, sums)
     return (sums[..., :3] / np.maximum(sums[..., 3:], 1e-36)).clip(0, 255).astype(np.uint8)
+
+
+@kernel
+def _add_weighted(
+    colours: np.ndarray,
+    gain: np.ndarray,
+    weights: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    for y, row in enumerate(rows):
+        for x, column in enumerate(columns):
+            for channel in range(3):
+                sums[row, column, channel] += colours[y, x, channel] * gain[channel] * weights[y, x]
+            sums[row, column, 3] += weights[y, x]
 
 
 def _gains(memory: Keyframes, views: list[Keyframe]) -> np.ndarray:

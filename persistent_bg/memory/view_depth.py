@@ -1,6 +1,8 @@
 """The inverse depth of a keyframe, at half the working size and free of distortion."""
 
 from collections.abc import Callable
+from hashlib import sha1
+from weakref import WeakValueDictionary
 
 import cv2
 import numpy as np
@@ -14,6 +16,7 @@ LEAST_BASELINE = 0.004  # metres
 # Neighbours give depth if they overlap by this share, and are worth this share of the best one.
 LEAST_OVERLAP, LEAST_WORTH = 0.25, 0.2
 LENDERS = 4
+_IN_USE = WeakValueDictionary[tuple, np.ndarray]()
 
 
 def measured_depth(
@@ -32,7 +35,19 @@ def measured_depth(
         (preview(other.record.id), camera.zoomed(other.aim.zoom), keyframe.motion(other.pose))
         for other in best
     ]
-    return sweep_planes(preview(keyframe.record.id), neighbours, own) if neighbours else None
+    return _shared_sweep(preview(keyframe.record.id), neighbours, own) if neighbours else None
+
+
+def _shared_sweep(
+    grey: np.ndarray, neighbours: list[tuple[np.ndarray, Camera, np.ndarray]], camera: Camera
+) -> np.ndarray:
+    """A localizer, a detector and a maintainer in one process need the same depths, and sweep only once."""
+    arrays = grey, *(part for image, _, motion in neighbours for part in (image, motion))
+    digest = sha1(b"".join(each.tobytes() for each in arrays), usedforsecurity=False).digest()
+    key = digest, camera, *(lens for _, lens, _ in neighbours)
+    if (depth := _IN_USE.get(key)) is None:
+        depth = _IN_USE[key] = sweep_planes(grey, neighbours, camera)
+    return depth
 
 
 def borrowed_depth(

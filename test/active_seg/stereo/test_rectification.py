@@ -66,7 +66,7 @@ def test_a_vertical_offset_is_removed(world):
     camera = world.cameras["foveal_left_optical"]
     left, right, depth = film(world, joints)
     askew = cv2.warpPerspective(
-        right, camera.matrix @ rotation_about((0.003, 0, 0.004)) @ np.linalg.inv(camera.matrix), camera.size
+        right, camera.matrix @ rotation_about((0.005, 0, 0.004)) @ np.linalg.inv(camera.matrix), camera.size
     )
     assert np.mean(np.abs(depth_errors(stereo_rig(world), left, askew, depth, joints)) < 0.01) > 0.9
     unaligned = stereo_rig(world, align_rows=False).rectify(left, askew, joints)

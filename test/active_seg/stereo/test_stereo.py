@@ -5,6 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from active_seg import StereoMatcher
+from active_seg.stereo.coarse_match import CoarseMatch
+from active_seg.stereo.row_offsets import measure_row_offsets, move_rows
 
 
 def shifted(image, disparity):
@@ -68,6 +70,56 @@ def test_an_occlusion_is_unknown_or_filled_from_behind(texture):
     assert np.mean(np.abs(dense[110:290, 103:117] - 4) < 1) > 0.9
     assert np.isfinite(dense).all()
     assert np.abs(sparse[110:290, 126:174] - 24).max() < 0.5
+
+
+def test_a_plain_slanted_table_is_filled_from_its_plane(texture):
+    ys, xs = np.mgrid[:240, :320].astype(np.float32)
+    true = 6 + 0.12 * ys + 0.02 * xs
+    surface = texture(320, 240)[..., 0].copy()
+    surface[60:180, :220] = 200  # reaches the border, so its rows have a match on one side only
+    rng = np.random.default_rng(0)
+    left, right = (
+        (each + rng.normal(0, 1, each.shape)).clip(0, 255).astype(np.uint8)
+        for each in (cv2.remap(surface, xs - true, ys, cv2.INTER_CUBIC), surface)
+    )
+    found = StereoMatcher(num_disparities=48, dense=True).match(left, right)
+    assert np.mean(np.abs(found - true)[66:174, 40:215] < 0.5) > 0.95
+
+
+@given(seed=st.integers(0, 10**6), middle=st.floats(-0.6, 0.6), slope=st.floats(-0.4, 0.4))
+def test_rows_that_are_slightly_out_of_line_are_measured(texture, seed, middle, slope):
+    left = cv2.GaussianBlur(texture(320, 240, seed)[..., 0], (0, 0), 0.8)
+    ys, xs = np.mgrid[:240, :320].astype(np.float32)
+    below = (middle + slope * (xs / 160 - 1)).astype(np.float32)
+    right = cv2.remap(left, xs + 9, ys - below, cv2.INTER_LANCZOS4)
+    offsets = measure_row_offsets(left, right, CoarseMatch(np.full((60, 80), 9.4, np.float32), 2))
+    assert np.abs((0 if offsets is None else offsets) - below[:, 32::64]).max() < 0.16
+    assert np.abs(move_rows(right, offsets)[8:-8, :-20] - left[8:-8, 9:-11].astype(int)).mean() < 2
+
+
+def test_video_finds_an_object_that_appears_outside_the_last_range(texture):
+    left, right = card_before_a_wall(texture)
+    wall, matcher = texture(240, 400), StereoMatcher()
+    first, second = (matcher.match_next(wall, shifted(wall, 4)) for _ in range(2))
+    assert np.array_equal(first, second, equal_nan=True) and 24 not in matcher.searched
+    assert np.mean(np.abs(matcher.match_next(left, right)[110:290, 126:174] - 24) < 0.5) > 0.99
+
+
+@pytest.mark.parametrize("disparity", [-30, 50])
+def test_a_window_is_matched_up_to_its_edges_and_the_rest_is_unknown(texture, disparity):
+    left = texture(320, 240)
+    found = StereoMatcher(window=0.5).match(left, shifted(left, disparity))
+    assert np.all(np.mean(np.abs(found[60:180, 80:240] - disparity) < 0.5, axis=0) > 0.9)
+    found[60:180, 80:240] = np.nan
+    assert np.isnan(found).all()
+
+
+@given(width=st.integers(16, 90), height=st.integers(16, 90), dense=st.booleans(), window=st.floats(0.05, 1))
+def test_the_smallest_and_oddest_images_give_values_within_the_range(texture, width, height, dense, window):
+    left = texture(width, height)
+    found = StereoMatcher(num_disparities=6, dense=dense, window=window).match(left, shifted(left, 2))
+    assert found.shape == (height, width) and not np.any((found < -1.5) | (found > 6.5))
+    assert np.nanmedian(found) == pytest.approx(2, abs=0.3)
 
 
 def test_threads_and_earlier_pairs_change_nothing(texture):
