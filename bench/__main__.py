@@ -16,6 +16,7 @@ PARTS = {
     "commands": "interfaces:commands",
     "replay": "interfaces:replay",
     "nodes": "live:nodes",
+    "disparity": "stereo_accuracy:disparity",
     "clutter": "clutter:clutter",
     "mask_model": "clutter:mask_model",
     "sensors": "sensors:sensors",

@@ -4,13 +4,12 @@ import cv2
 import numpy as np
 
 from active_seg.proposals.mask_model import DEVIATION, MEAN
+from active_seg.stereo.row_filling import fill_holes
 
 
-def sgbm(lowest, count):
-    """Its fastest mode."""
-    matcher = cv2.StereoSGBM_create(
-        lowest, count, 3, 72, 288, 1, 15, 10, 100, 2, cv2.STEREO_SGBM_MODE_SGBM_3WAY
-    )
+def sgbm(lowest, count, mode=cv2.STEREO_SGBM_MODE_SGBM_3WAY):
+    """By default in its fastest mode."""
+    matcher = cv2.StereoSGBM_create(lowest, count, 3, 72, 288, 1, 15, 10, 100, 2, mode)
 
     def match(pair):
         # Padded, or it leaves out a margin as wide as the range.
@@ -25,6 +24,13 @@ def sgbm(lowest, count):
         )
 
     return match
+
+
+def best_sgbm(pair, count):
+    """With all eight paths: the matches, and those with their holes filled from the background."""
+    steps = sgbm(0, count, cv2.STEREO_SGBM_MODE_HH)(pair)[:, count:]
+    matches = np.where(steps < 0, np.float32(np.nan), steps / np.float32(16))
+    return matches, fill_holes(matches)
 
 
 def grabcut(image):
