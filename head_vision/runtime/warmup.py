@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from head_core import Camera, Head
+from head_core.images import to_grey
 
 if TYPE_CHECKING:
     from persistent_bg import BackgroundStore
@@ -32,7 +33,7 @@ def stereo(dense: bool = True) -> None:
         _picture(), np.roll(_picture(), -3, axis=1)
     )
     disparity = pair.metric(StereoMatcher(dense=dense).match(pair.left, pair.right))
-    move_rows(pair.right, np.zeros((CAMERA.height, 1)))
+    move_rows(to_grey(pair.right), np.zeros((CAMERA.height, 1)))
     pair.geometry.cloud(LeftFrame(pair.geometry, replace(CAMERA, cx=70)).disparity(disparity))
 
 
