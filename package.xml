@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>head_vision</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Active 3D segmentation and a persistent room memory for a stereo robot head.</description>
   <maintainer email="maintainers@example.org">head_vision maintainers</maintainer>
   <license>Apache-2.0</license>
