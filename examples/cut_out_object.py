@@ -1,9 +1,12 @@
 """Asks the head for the object at a pixel of its peripheral image, and saves its cut-out as a PNG.
 
 python cut_out_object.py X Y object.png --ros-args -p rig:=foveal
+
+`rig` is the head's narrowest: foveal on armar3, and peripheral on the other shipped heads.
 """
 
 import sys
+import time
 
 import cv2
 import rclpy
@@ -38,8 +41,11 @@ def main():
     pairs = []
     inputs = [Subscriber(node, Image, f"{rig}/{topic}") for topic in ("rect/image", "segmentation/mask")]
     TimeSynchronizer(inputs, 10).registerCallback(lambda *pair: pairs.append(pair))
+    deadline = time.monotonic() + 60
     while not pairs:
-        rclpy.spin_once(node)
+        if time.monotonic() > deadline:
+            sys.exit(f"no rect/image with a mask came from {rig}; choose a stereo rig with -p rig:=NAME")
+        rclpy.spin_once(node, timeout_sec=1)
     image = CvBridge().imgmsg_to_cv2(pairs[0][0], "bgr8")
     mask = CvBridge().imgmsg_to_cv2(pairs[0][1])
     cv2.imwrite(path, cv2.merge([*cv2.split(image), mask]))
