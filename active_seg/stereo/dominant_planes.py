@@ -9,6 +9,7 @@ PLANES, TRIALS, SAMPLES = 22, 256, 2500
 TOLERANCE = 0.6  # pixels of disparity within which a sample lies on a plane
 NEIGHBOURHOOD, ROUGHNESS = 0.07, 3.0  # a trial starts from this share of the width, and pixels of disparity
 LEAST_GAIN = 0.02  # share that a further plane must add to the support of those before it
+ISLAND = 0.7  # share of holes around a match from which it may be chance
 REFITS = 2
 HOLE_WINDOW, FAR_FROM_HOLES = (11, 11), 0.1  # a sample counts by the share of holes around it, plus this
 
@@ -17,7 +18,7 @@ def dominant_planes(disparity: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Rows of (a, b, c) for `disparity = a·x + b·y + c`, the best supported first. A hole has no weight."""
     step = max(int(np.sqrt(disparity.size / SAMPLES)), 1)
     holes = cv2.blur(cv2.compare(weights, 0, cv2.CMP_EQ), HOLE_WINDOW)[::step, ::step] / 255
-    sampled = weights[::step, ::step] * (holes + FAR_FROM_HOLES)
+    sampled = weights[::step, ::step] * (holes + FAR_FROM_HOLES) * (holes < ISLAND)
     rows, columns = np.nonzero(sampled)
     if not len(rows):
         return np.empty((0, 3), np.float32)

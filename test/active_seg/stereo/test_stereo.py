@@ -77,13 +77,15 @@ def test_a_plain_slanted_table_is_filled_from_its_plane(texture):
     true = 6 + 0.12 * ys + 0.02 * xs
     surface = texture(320, 240)[..., 0].copy()
     surface[60:180, :220] = 200  # reaches the border, so its rows have a match on one side only
-    rng = np.random.default_rng(0)
-    left, right = (
-        (each + rng.normal(0, 1, each.shape)).clip(0, 255).astype(np.uint8)
-        for each in (cv2.remap(surface, xs - true, ys, cv2.INTER_CUBIC), surface)
-    )
-    found = StereoMatcher(num_disparities=48, dense=True).match(left, right)
-    assert np.mean(np.abs(found - true)[66:174, 40:215] < 0.5) > 0.95
+    rng, shares = np.random.default_rng(0), []
+    for _ in range(8):
+        left, right = (
+            (each + rng.normal(0, 1, each.shape)).clip(0, 255).astype(np.uint8)
+            for each in (cv2.remap(surface, xs - true, ys, cv2.INTER_CUBIC), surface)
+        )
+        found = StereoMatcher(num_disparities=48, dense=True).match(left, right)
+        shares.append(np.mean(np.abs(found - true)[66:174, 40:215] < 0.5))
+    assert np.mean(shares) > 0.95
 
 
 @given(seed=st.integers(0, 10**6), middle=st.floats(-0.6, 0.6), slope=st.floats(-0.4, 0.4))
