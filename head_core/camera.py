@@ -179,9 +179,10 @@ class Camera:
         """The pixel of each point. NaN behind the camera, and so far aside that the lens model folds back."""
         points = np.asarray(points, float)
         depth = np.where(self._is_in_field(points), points[..., 2], np.nan)
-        plane = points[..., :2] / depth[..., None]
-        if not self.distortion or not plane.size:
-            return plane * (self.fx, self.fy) + (self.cx, self.cy)
+        x, y = points[..., 0] / depth, points[..., 1] / depth
+        if not self.distortion or not depth.size:
+            return np.stack([x * self.fx + self.cx, y * self.fy + self.cy], axis=-1)
+        plane = np.stack([x, y], axis=-1)
         return np.where(np.isnan(plane), np.nan, self._distort(np.nan_to_num(plane)))
 
     def remapping(
@@ -247,7 +248,8 @@ class Camera:
         return cv2.remap(image, *maps, cv2.INTER_NEAREST, borderValue=unknown)
 
     def _is_in_field(self, points: np.ndarray) -> np.ndarray:
-        return np.hypot(points[..., 0], points[..., 1]) < self._widest_ray * points[..., 2]
+        x, y, z = points[..., 0], points[..., 1], points[..., 2]
+        return np.sqrt(x * x + y * y) < self._widest_ray * z  # np.hypot takes five times as long
 
     @cached_property
     def _widest_ray(self) -> float:

@@ -101,16 +101,15 @@ def heat(share: np.ndarray) -> np.ndarray:
 def activity(panorama: np.ndarray, share: np.ndarray) -> np.ndarray:
     """The activity map over the room, cut to the part that was taught."""
     strength = cv2.resize(_strength(share), panorama.shape[1::-1])
-    cover = np.minimum(3 * strength, 0.75)[..., None]
-    picture = (
-        panorama * (0.85 - 0.85 * cover) + _colours(0.25 + 0.75 * strength, cv2.COLORMAP_INFERNO) * cover
-    ).astype(np.uint8)
+    cover = np.minimum(3 * strength, 0.75)
+    room = cv2.convertScaleAbs(panorama, alpha=0.85)
+    picture = cv2.blendLinear(room, _colours(0.25 + 0.75 * strength, cv2.COLORMAP_INFERNO), 1 - cover, cover)
     return taught_part(panorama, picture)
 
 
 def taught_part(panorama: np.ndarray, picture: np.ndarray | None = None) -> np.ndarray:
     """The panorama, or a picture laid out like it, without its black margins."""
-    x, y, width, height = cv2.boundingRect(panorama.any(axis=2).view(np.uint8))
+    x, y, width, height = cv2.boundingRect(~cv2.inRange(panorama, (0, 0, 0), (0, 0, 0)))
     return (panorama if picture is None else picture)[
         y : y + (height or len(panorama)), x : x + (width or panorama.shape[1])
     ]
