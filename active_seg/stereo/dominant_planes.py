@@ -9,7 +9,7 @@ PLANES, TRIALS, SAMPLES = 22, 256, 2500
 TOLERANCE = 0.6  # pixels of disparity within which a sample lies on a plane
 NEIGHBOURHOOD, ROUGHNESS = 0.07, 3.0  # a trial starts from this share of the width, and pixels of disparity
 LEAST_GAIN = 0.02  # share that a further plane must add to the support of those before it
-ISLAND = 0.7  # share of holes around a match from which it may be chance
+ISLAND = 0.8  # share of holes around a match from which it may be chance
 REFITS = 2
 HOLE_WINDOW, FAR_FROM_HOLES = (11, 11), 0.1  # a sample counts by the share of holes around it, plus this
 
